@@ -1,0 +1,23 @@
+"""Compile ordinary, in-place NumPy code to compact StableHLO, and run it with XLA."""
+
+from tracer.arrays.creation import asarray
+from tracer.constructs.branches import cond
+from tracer.constructs.loops import fori_loop, while_loop
+from tracer.constructs.outline import outline
+from tracer.constructs.scan import scan
+from tracer.derivatives.custom import custom_vjp
+from tracer.errors import ModuleError, TraceError, mark_library
+from tracer.execution.compare import Comparison, compare
+from tracer.execution.devices import to_device
+from tracer.execution.jit import Compiled, code_hlo, code_xla, compile, jit
+from tracer.execution.module import Module
+from tracer.execution.options import tracing_passes
+from tracer.execution.transformations import grad, hessian, hlo_call, jacobian, jax_call, jvp, value_and_grad, vjp, vmap
+from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, SymbolDCE, TracingPass, register_pass
+from tracer.tracing.array import TracedArray, is_traced
+from tracer.tracing.concrete import ConcreteArray
+from tracer.tracing.frames import is_tracing
+from tracer.tracing.introspection import linear_form, platform, scope
+from tracer.tracing.trees import Static
+
+__all__ = ["jit", "compile", "code_hlo", "code_xla", "compare", "Compiled", "Comparison", "Module", "outline", "cond", "while_loop", "fori_loop", "scan", "grad", "value_and_grad", "jvp", "vjp", "jacobian", "hessian", "vmap", "custom_vjp", "TracedArray", "ConcreteArray", "asarray", "to_device", "hlo_call", "jax_call", "Inline", "CancelTransposes", "CSE", "SymbolDCE", "ModulePass", "TracingPass", "register_pass", "TraceError", "ModuleError", "Static", "is_traced", "is_tracing", "linear_form", "mark_library", "platform", "scope", "tracing_passes"]

@@ -1,0 +1,150 @@
+"""Reading and writing through indices."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from tracer.arrays import indices, masks
+from tracer.arrays.dispatch import implements
+from tracer.arrays.indices import Located
+from tracer.arrays.ufuncs import METHODS, OPS
+from tracer.errors import TraceError
+from tracer.tracing import operands, ops
+from tracer.tracing.array import TracedArray, is_traced, wrap
+from tracer.tracing.frames import Value
+
+
+def _locate(array: TracedArray, index: Any) -> Located:
+    if operands.holds_traced(index):
+        array.buffer.make_traced()  # or a view at a traced offset could not be read
+    return indices.locate(array, index)
+
+
+@implements(operator.getitem)
+def getitem(array: TracedArray, index: Any) -> Any:
+    located = _locate(array, index)
+    if located.has_traced_mask:
+        return masks.select(located)
+    if located.arrays:
+        return wrap(ops.gather(located.flattened(), operands.value_of(located.positions()), located.axis))
+    return wrap(located.view.read()) if located.is_element else located.view
+
+
+@implements(operator.setitem)
+def setitem(array: TracedArray, index: Any, new: Any) -> None:
+    located = _locate(operands.destination(array), index)
+    view = located.view
+    if located.has_traced_mask:
+        masks.assign(located, new)
+    elif located.arrays:
+        contents, positions = located.flattened(), located.positions()
+        update = operands.assignable(new, view.dtype, _gathered_shape(located, positions))
+        positions = _without_overwritten(positions, contents.shape[located.axis])
+        located.write_flattened(ops.scatter(contents, positions, update, located.axis))
+    elif located.is_element and np.ndim(new):
+        raise ValueError("setting an array element with a sequence.")
+    elif not _is_same_view(view, new):  # as at the end of `a[1:] += 1`
+        view.write(operands.assignable(new, view.dtype, view.shape))
+
+
+def _is_same_view(view: TracedArray, other: Any) -> bool:
+    if not (isinstance(other, TracedArray) and other.buffer is view.buffer and view.writeable):
+        return False
+    first, second = view.geometry(), other.geometry()
+    return all(
+        a == b
+        for a, b in zip(*((v.offset, v.ghost.shape, v.ghost.strides, v.shifts, v.part) for v in (first, second)))
+    )
+
+
+def _gathered_shape(located: Located, positions: Any) -> tuple[int, ...]:
+    return (*located.view.shape[: located.axis], *positions.shape, *located.view.shape[located.end :])
+
+
+def _without_overwritten(positions: Any, size: int) -> Value:
+    """Of the writes to one position NumPy keeps the last, and XLA any. The others are sent out of range."""
+    turns = np.arange(positions.size).reshape(positions.shape)
+    if is_traced(positions):
+        latest = ops.constant(-1, ops.INDEX, (size,))
+        latest = ops.scatter(latest, positions.read(), ops.constant(turns), 0, "stablehlo.maximum")
+        winners = wrap(ops.gather(latest, positions.read()))
+    else:
+        last = np.empty(size, np.int64)
+        last[positions] = turns
+        winners = last[positions]
+    return operands.value_of(np.where(winners == turns, positions, size + turns))
+
+
+def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
+    located = _locate(operands.destination(array), index)
+    view = located.view
+    if not located.arrays or located.has_traced_mask:
+        array[index] = ufunc(array[index], *others)
+        return
+    if ufunc is np.subtract:
+        ufunc, others = np.add, (np.negative(others[0]),)
+    if ufunc not in (np.add, np.multiply, np.maximum, np.minimum) or (ufunc, view.dtype.kind) not in OPS:
+        raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced {view.dtype} arrays")
+    dtype, positions = operands.promoted(view, operands.operand(others[0])), located.positions()
+    if dtype.kind != view.dtype.kind:
+        raise TraceError(f"numpy.{ufunc.__name__}.at cannot put {dtype} values into a traced {view.dtype} array")
+    update = operands.assignable(others[0], view.dtype, _gathered_shape(located, positions))
+    combine = OPS[ufunc, dtype.kind]
+    located.write_flattened(ops.scatter(located.flattened(), operands.value_of(positions), update, located.axis, combine))
+
+
+METHODS["at"] = _at
+
+
+@implements(np.take)
+def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
+    a = np.ravel(operands.traced(a)) if axis is None else operands.traced(a)
+    axis, indices = normalize_axis_index(axis or 0, a.ndim), operands.operand(indices)
+    if mode == "clip":  # which is what XLA does anyway
+        return wrap(ops.gather(a.read(), operands.value_of(indices), axis))
+    result = a[(slice(None),) * axis + (indices % a.shape[axis] if mode == "wrap" else indices,)]
+    return result.copy()
+
+
+def _along_axis(shape: tuple[int, ...], indices: Any, axis: int) -> tuple[Any, ...]:
+    if np.ndim(indices) != len(shape):
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    axis = normalize_axis_index(axis, len(shape))
+    return tuple(indices if i == axis else grid for i, grid in enumerate(np.indices(shape, sparse=True)))
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    arr = np.ravel(operands.traced(arr)) if axis is None else operands.traced(arr)
+    return arr[_along_axis(arr.shape, indices, axis or 0)]
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
+    operands.destination(arr)[_along_axis(arr.shape, indices, axis)] = values
+
+
+@implements(np.put)
+def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
+    flat, ind, v = operands.destination(a).flatten(), np.ravel(operands.operand(ind)), np.ravel(operands.operand(v))
+    if mode != "raise":
+        ind = ind % flat.size if mode == "wrap" else np.clip(ind, 0, flat.size - 1)
+    flat[ind] = v[np.arange(ind.size) % v.size]
+    a[...] = flat.reshape(a.shape)
+
+
+@implements(np.putmask)
+def putmask(a: Any, mask: Any, values: Any) -> None:
+    repeated = np.ravel(operands.operand(values))[np.arange(a.size).reshape(a.shape) % np.size(values)]
+    np.copyto(a, repeated, "unsafe", where=np.reshape(mask, a.shape))
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    count = min(a.shape)
+    if a.ndim < 2 or (a.ndim > 2 and count != max(a.shape)):
+        raise ValueError("the array must have two dimensions, or more of equal length")
+    val = np.ravel(operands.operand(val))
+    operands.destination(a)[(np.arange(count),) * a.ndim] = val[np.arange(count) % val.size]

@@ -1,0 +1,185 @@
+"""The functions that `jax.numpy` computes for us, each lowered once per signature into an outlined function.
+
+A row only has to say how NumPy's dtypes differ from JAX's.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from tracer.arrays.dispatch import FUNCTIONS, implements
+from tracer.errors import TraceError
+from tracer.ir.tensors import DType
+from tracer.tracing import checks, foreign, operands, ops, trees
+from tracer.tracing.array import wrap
+
+
+def _same(dtype: DType) -> DType:
+    return dtype
+
+
+def _inexact(dtype: DType) -> DType:
+    return dtype if dtype.kind in "fc" else np.dtype(np.float64)
+
+
+def _summed(dtype: DType) -> DType:
+    return np.sum(np.ones(1, dtype)).dtype  # type: ignore[no-any-return]
+
+
+def _double(dtype: DType) -> DType:
+    return np.result_type(dtype, np.float64)
+
+
+def _add(
+    names: str,
+    cast: Callable[[DType], DType] = _same,
+    arrays: int = 1,
+    indices: bool = False,
+    using: Callable[..., Any] | None = None,
+) -> None:
+    """Add rows. The first `arrays` arguments get `cast` of their common dtype, and `indices` are returned as int64."""
+    for name in names.split():
+        find = operator.attrgetter(name)
+        FUNCTIONS[find(np)] = functools.partial(_call, using or find(jnp), name, cast, arrays, indices)
+
+
+def _call(function: Any, name: str, cast: Any, arrays: int, indices: bool, /, *args: Any, **kwargs: Any) -> Any:
+    data = [operands.operand(item) for item in args[:arrays]]
+    if data:
+        dtype = cast(operands.promoted(*data))
+        data = [wrap(operands.value_of(item, dtype)) for item in data]
+    kwargs = {key: _as_array(item) for key, item in kwargs.items()}
+    result = foreign.call_jax(function, name, [*data, *map(_as_array, args[arrays:])], kwargs, key=name)
+    return trees.map_leaves(lambda leaf: leaf.astype(np.int64), result) if indices else result
+
+
+def _as_array(item: Any) -> Any:
+    """JAX refuses lists where NumPy takes them as arrays."""
+    return operands.operand(item) if isinstance(item, list) else item
+
+
+def _sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return jnp.sort(a, axis)
+
+
+def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return jnp.argsort(a, axis)
+
+
+def _eig(function: Any, a: Any) -> Any:
+    if a.dtype.kind != "c":
+        raise TraceError("whether a real matrix has real eigenvalues is only known at run time: pass it as complex")
+    return function(a)
+
+
+def _round(a: Any, decimals: int = 0) -> Any:
+    if a.dtype.kind in "iu" and decimals < 0:
+        return jnp.round(a.astype(np.float64), decimals).astype(a.dtype)
+    return jnp.round(a, decimals)
+
+
+_add("tile repeat roll pad tril triu diagflat delete insert resize diff ediff1d nan_to_num nanmax nanmin isreal")
+_add("iscomplex isposinf isneginf fft.fftshift fft.ifftshift")
+_add("kron cross linalg.cross convolve correlate polyval isclose allclose array_equal isin", arrays=2)
+FUNCTIONS[np.block] = lambda arrays: foreign.call_jax(jnp.block, "block", [_common(arrays)], {}, key=np.block)
+_add("nansum nanprod nancumsum nancumprod vander linalg.trace", _summed)
+_add("var std average median percentile quantile nanmean nanvar nanstd nanmedian nanpercentile nanquantile", _inexact)
+_add("gradient trapezoid angle sinc unwrap i0", _inexact)
+_add("cov corrcoef", _double)
+_add("interp", _double, arrays=0)
+_add("round around", using=_round)
+_add("sort", using=_sort)
+_add("partition", using=lambda a, kth, axis=-1: jnp.sort(a, axis))
+_add("argsort", indices=True, using=_argsort)
+_add("argpartition", indices=True, using=lambda a, kth, axis=-1: jnp.argsort(a, axis))
+_add("argmax argmin nanargmax nanargmin", indices=True)
+_add("searchsorted digitize", arrays=2, indices=True)
+_add("lexsort", arrays=0, indices=True)
+_add("linalg.inv linalg.pinv linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals linalg.cond", _inexact)
+_add("linalg.norm linalg.vector_norm linalg.matrix_norm linalg.tensorinv", _inexact)
+_add("linalg.solve linalg.tensorsolve linalg.lstsq", _inexact, arrays=2)
+_add("linalg.matrix_power")
+_add("linalg.matrix_rank", _inexact, indices=True)
+for _name in ("cholesky", "eigh", "eigvalsh"):  # NumPy reads one triangle
+    _add(f"linalg.{_name}", _inexact, using=functools.partial(getattr(jnp.linalg, _name), symmetrize_input=False))
+for _name in ("eig", "eigvals"):
+    _add(f"linalg.{_name}", using=functools.partial(_eig, getattr(jnp.linalg, _name)))
+_add(" ".join(f"fft.{i}{name}" for i in ("", "i") for name in "fft fft2 fftn rfft rfft2 rfftn hfft".split()), _inexact)
+
+
+def _common(nest: Any) -> Any:
+    """Nested lists of operands, all in their common dtype."""
+    leaves, node = trees.flatten(nest, trace_ints=True)
+    dtype = np.result_type(*map(operands.dtype_of, leaves))
+    return trees.unflatten(node, [wrap(operands.value_of(leaf, dtype)) for leaf in leaves])
+
+
+@implements(np.meshgrid)
+def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+    places = np.meshgrid(*(np.arange(np.size(x)) for x in xi), sparse=True, indexing=indexing)  # type: ignore[call-overload]
+    grids = [np.reshape(operands.traced(x), place.shape) for x, place in zip(xi, places)]
+    return tuple(grid.copy() for grid in (grids if sparse else np.broadcast_arrays(*grids)))
+
+
+@implements(np.linalg.multi_dot)
+def multi_dot(arrays: Any) -> Any:
+    return foreign.call_jax(jnp.linalg.multi_dot, "multi_dot", [_common(list(arrays))], {}, key=np.linalg.multi_dot)
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    dtype = operands.promoted(*map(operands.operand, (*choicelist, default)))
+    result = operands.traced(default).astype(dtype)
+    for condition, choice in zip(reversed(condlist), reversed(choicelist), strict=True):
+        result = np.where(condition, choice, result)
+    return result
+
+
+@implements(np.choose)
+def choose(a: Any, choices: Any) -> Any:
+    a, *choices = np.broadcast_arrays(operands.traced(a), *choices)
+    checks.require(((a >= 0) & (a < len(choices))).read(), ValueError, "invalid entry in choice array")
+    return np.take_along_axis(operands.traced(np.stack(choices)), a[None], 0)[0]
+
+
+@implements(np.bincount)
+def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+    if operands.holds_traced(x):
+        if not minlength:
+            raise TraceError("the length of numpy.bincount's result depends on traced values: give `minlength`")
+        x = operands.operand(x)
+        checks.require(((x >= 0) & (x < minlength)).read(), ValueError, f"bincount needs values in range({minlength})")
+    else:
+        minlength = len(np.bincount(np.asarray(x), minlength=minlength))
+    counts = wrap(ops.constant(0, np.dtype(np.int64 if weights is None else np.float64), (minlength,)))
+    np.add.at(counts, x, 1 if weights is None else operands.traced(weights).astype(np.float64))
+    return counts
+
+
+@implements(np.histogram)
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    a = np.ravel(operands.traced(a))
+    if isinstance(bins, str):
+        raise TraceError(f"the number of bins for {bins!r} depends on traced values: give a number")
+    if np.ndim(bins) == 0:
+        low, high = map(operands.traced, (np.min(a), np.max(a)) if range is None else range)
+        margin = np.where(low == high, 0.5, 0).astype(_inexact(a.dtype))
+        bins = np.linspace(low - margin, high + margin, bins + 1)
+    edges = operands.traced(bins).copy()
+    slots = np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
+    weights = np.ones(a.shape, np.int64) if weights is None else np.ravel(operands.operand(weights))
+    totals = wrap(ops.constant(0, weights.dtype, (len(edges) + 1,)))
+    np.add.at(totals, slots, weights)
+    counts = totals[1:-1].copy()
+    return (counts / np.diff(edges).astype(np.float64) / counts.sum() if density else counts), edges
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any) -> Any:
+    indices = operands.traced(indices).astype(np.int64)
+    checks.require(((indices >= 0) & (indices < np.prod(shape))).read(), ValueError, "index is out of bounds")
+    return tuple(indices // int(np.prod(shape[axis + 1 :])) % size for axis, size in enumerate(shape))

@@ -1,0 +1,181 @@
+"""Calling a ufunc: NumPy picks the dtypes, and the op comes from the elementwise table or from `jax.numpy`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tracer.arrays import dispatch
+from tracer.errors import TraceError
+from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE
+from tracer.ir.tensors import DType, Shape
+from tracer.tracing import checks, foreign, layouts, operands, ops
+from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
+from tracer.tracing.frames import Value
+
+# `reduce`, `accumulate`, `outer` and `at`, which other modules fill in. Each takes the ufunc first.
+METHODS: dict[str, Callable[..., Any]] = {}
+
+OPS = {(ufunc, kind): row.op for row in ELEMENTWISE for ufunc, kinds in row.ufuncs.items() for kind in kinds}
+_DIRECTIONS = {ufunc: direction for direction, (ufunc, _) in COMPARISONS.items()}
+_PYTHON_TYPES = {"i": int, "f": float, "c": complex}
+_LARGEST_UNROLLED_POWER = 4
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+    if any(map(_has_own_ufuncs, inputs)):
+        return NotImplemented
+    for target in inputs[:1] if method == "at" else options.get("out", ()):
+        dispatch.prepare_to_write(target)
+    if not operands.holds_traced((*inputs, *options.values())):
+        return dispatch.call_numpy(getattr(ufunc, method), tuple(inputs), options)
+    if method == "__call__" and ufunc.signature is None:
+        return _elementwise(ufunc, inputs, **options)
+    if method not in METHODS and ufunc not in dispatch.FUNCTIONS:
+        raise TraceError(f"numpy.{ufunc.__name__}.{method} is not supported on traced arrays")
+    (out,) = options.pop("out", (None,))
+    result = METHODS[method](ufunc, *inputs, **options) if method in METHODS else dispatch.FUNCTIONS[ufunc](*inputs, **options)
+    return result if out is None else dispatch.store(out, result)
+
+
+def _has_own_ufuncs(item: Any) -> bool:
+    return hasattr(type(item), "__array_ufunc__") and not isinstance(item, TracedArray | np.ndarray)
+
+
+def _elementwise(
+    ufunc: np.ufunc,
+    inputs: Sequence[Any],
+    out: Sequence[Any] = (),
+    where: Any = True,
+    dtype: Any = None,
+    casting: str = "same_kind",
+    order: str = "K",
+    subok: bool = True,
+) -> Any:
+    items = [operands.operand(item) for item in inputs]
+    if ufunc in _DIRECTIONS:
+        items = [np.asarray(item) if _is_too_wide(item, items) else item for item in items]
+    targets = [None if target is None else operands.destination(target) for target in out] or [None] * ufunc.nout
+    given = (*map(_promotion_type, items), *(None if target is None else target.dtype for target in targets))
+    dtypes = _resolve(ufunc, given, None if dtype is None else np.dtype(dtype), casting)
+    shape = _broadcast_shapes([*items, *out, *([] if where is True else [operands.operand(where)])])
+    if ufunc is np.power and _is_small_exponent(items[1]):
+        results = [_unrolled_power(operands.value_of(items[0], dtypes[0], shape), int(items[1]))]
+    else:
+        values = [operands.value_of(item, dtype, shape) for item, dtype in zip(items, dtypes)]
+        results = _compute(ufunc, values, dtypes[ufunc.nin :])
+    layout = layouts.fortran(len(shape)) if order == "F" else layouts.result_layout(items, len(shape))
+    arrays = []
+    for value, target in zip(results, targets):
+        if target is None:
+            arrays.append(layouts.laid_out(value, layout) if layout and order != "C" else wrap(value))
+            continue
+        if target.shape != shape:
+            raise ValueError(f"non-broadcastable output operand with shape {target.shape}: the result's is {shape}")
+        value = ops.convert(value, target.dtype)
+        if where is not True:
+            value = ops.select(operands.value_of(operands.operand(where), ops.BOOL, shape), value, target.read())
+        target.write(value)
+        arrays.append(target)
+    return arrays[0] if ufunc.nout == 1 else tuple(arrays)
+
+
+def _promotion_type(item: Any) -> Any:
+    dtype = operands.dtype_of(item)
+    return _PYTHON_TYPES.get(dtype.kind, dtype) if is_python_number(item) else dtype
+
+
+def _is_too_wide(item: Any, items: Sequence[Any]) -> bool:
+    """NumPy compares integers with any Python int, also one that their dtype cannot hold."""
+    ranges = [np.iinfo(other.dtype) for other in items if hasattr(other, "dtype") and other.dtype.kind in "iu"]
+    return type(item) is int and any(not limits.min <= item <= limits.max for limits in ranges)
+
+
+def _resolve(ufunc: np.ufunc, given: tuple[Any, ...], dtype: DType | None, casting: Any) -> tuple[DType, ...]:
+    if dtype is None:
+        return ufunc.resolve_dtypes(given, casting=casting)
+    return ufunc.resolve_dtypes(given, signature=(None,) * ufunc.nin + (dtype,) * ufunc.nout, casting=casting)
+
+
+def _broadcast_shapes(items: Sequence[Any]) -> Shape:
+    shapes = {operands.shape_of(item) for item in items} - {()}
+    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+
+
+def _is_small_exponent(exponent: Any) -> bool:
+    return type(exponent) in (int, float) and exponent in range(1, _LARGEST_UNROLLED_POWER + 1)
+
+
+def _unrolled_power(base: Value, exponent: int) -> Value:
+    return functools.reduce(lambda a, b: ops.elementwise(OPS[np.multiply, base.dtype.kind], (a, b)), [base] * exponent)
+
+
+def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> list[Value]:
+    first = values[0]
+    if ufunc.__name__.startswith("logical_"):
+        values = [ops.convert(value, ops.BOOL) for value in values]
+    kind, is_uniform = values[0].dtype.kind, first.dtype == values[-1].dtype
+    if (ufunc, kind) in OPS:
+        return [ops.elementwise(OPS[ufunc, kind], values, dtypes[0])]
+    if ufunc in _DIRECTIONS and is_uniform and (kind != "c" or ufunc in (np.equal, np.not_equal)):
+        return [ops.compare(_DIRECTIONS[ufunc], *values)]
+    if ufunc is np.conjugate and kind == "c":
+        negated = ops.elementwise("stablehlo.negate", [ops.part(first, "imag")])
+        return [ops.make_complex(ops.part(first, "real"), negated)]
+    if ufunc in (np.positive, np.conjugate):
+        return [first]
+    if ufunc is np.square:
+        return [_unrolled_power(first, 2)]
+    function = _CORRECTED.get((ufunc, kind)) or getattr(jnp, ufunc.__name__, None)
+    if function is None or getattr(np, ufunc.__name__, None) is not ufunc:
+        function = _special_function(ufunc)
+    if ufunc is np.power and kind == "i":
+        _refuse_negative_exponents(values[1])
+    results = foreign.call_jax(function, ufunc.__name__, [wrap(value) for value in values], {}, key=ufunc)
+    return [ops.convert(item.read(), dtype) for item, dtype in zip(results if ufunc.nout > 1 else [results], dtypes)]
+
+
+def _special_function(ufunc: np.ufunc) -> Any:
+    from jax.scipy import special  # slow to import, and seldom needed
+
+    if not hasattr(special, ufunc.__name__):
+        raise TraceError(f"the ufunc {ufunc.__name__} is not supported on traced arrays")
+    return getattr(special, ufunc.__name__)
+
+
+def _refuse_negative_exponents(exponent: Value) -> None:
+    allowed = ops.compare("GE", exponent, ops.constant(0, exponent.dtype, exponent.shape))
+    checks.require(allowed, ValueError, "Integers to negative integer powers are not allowed.")
+
+
+def _zero_for_zero_divisor(divide: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, b: jax.tree.map(lambda result: jnp.where(b == 0, 0, result), divide(a, b))
+
+
+# Where `jax.numpy` differs from NumPy.
+_CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
+    **{
+        (ufunc, kind): _zero_for_zero_divisor(getattr(jnp, ufunc.__name__))
+        for ufunc in (np.floor_divide, np.remainder, np.fmod, np.divmod)
+        for kind in "iu"
+    },
+    (np.floor_divide, "f"): lambda a, b: jnp.where(b == 0, a / b, a // b),
+    (np.divmod, "f"): lambda a, b: (jnp.where(b == 0, a / b, a // b), a % b),
+    (np.reciprocal, "i"): lambda a: jnp.where(abs(a) == 1, a, 0),
+}
+
+
+def _outer(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
+    left, right = (item if is_traced(item) else np.asarray(item) for item in map(operands.operand, (left, right)))
+    shape = (*left.shape, *right.shape)
+    if is_traced(left) and shape:
+        left = wrap(ops.broadcast(left.read(), shape, range(left.ndim)))
+    elif shape:
+        left = left.reshape(left.shape + (1,) * right.ndim)
+    return ufunc(left, right, **options)
+
+
+METHODS["outer"] = _outer

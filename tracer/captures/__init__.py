@@ -1,0 +1,1 @@
+"""What a traced function reads from outside: its globals, its closure, and NumPy itself."""

@@ -1,0 +1,176 @@
+"""Finding everything that a function can reach through its globals and closure."""
+
+import collections
+import contextlib
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tracer.captures.paths import paths_read
+from tracer.errors import is_library_file
+from tracer.tracing import trees
+from tracer.tracing.array import TracedArray
+from tracer.tracing.concrete import ConcreteArray
+
+MISSING = object()
+
+_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
+_COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque, bytearray)
+# A function that only adds to a collection, as a log does, does not depend on what is in it.
+_ADDING_METHODS = frozenset({"append", "appendleft", "extend", "add"})
+_LARGE_TABLE = 16
+
+
+class Reach:
+    """The places that hold what `roots` can read. The code of installed libraries is taken to be constant."""
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.entries: dict[tuple[int, Any], Mapping[Any, Any]] = {}  # by (id of the mapping, key)
+        self.globals: dict[tuple[int, Any], dict[str, Any]] = {}  # the entries that are global variables
+        self.cells: list[types.CellType] = []
+        self.containers: list[Any] = []
+        self.tables: list[Any] = []  # large nests of lists and plain numbers
+        self.arrays: list[Any] = []
+        self.generators: list[Any] = []
+        self._seen: dict[int, Any] = {}
+        self._pending = list(roots)
+        # A user's own package may be installed too.
+        self._own_packages = {_package(_innermost(root)) for root in self._pending[:1]} - {"tracer", "numpy"}
+        while self._pending:
+            item = self._pending.pop()
+            if type(item) not in _ATOMS and id(item) not in self._seen:
+                self._seen[id(item)] = item
+                self._visit(item)
+
+    def _visit(self, item: Any) -> None:
+        if isinstance(item, np.ndarray | TracedArray | ConcreteArray):
+            self.arrays.append(item)
+        elif isinstance(item, types.FunctionType):
+            self._visit_function(item)
+        elif isinstance(item, types.MethodType):
+            self._pending += [item.__func__, item.__self__]
+        elif isinstance(item, functools.partial):
+            self._pending += [item.func, item.args, item.keywords]
+        elif isinstance(item, property):
+            self._pending.append(item.fget)
+        elif isinstance(item, staticmethod | classmethod | functools.cached_property):
+            self._pending.append(getattr(item, "__func__", None) or item.func)  # type: ignore[union-attr]
+        elif isinstance(item, np.random.Generator | np.random.RandomState):
+            self.generators.append(item)
+        elif isinstance(item, _COLLECTIONS):
+            self._visit_collection(item)
+        elif isinstance(item, type | types.ModuleType):
+            self._visit_namespace(item)
+        elif not isinstance(item, trees.Static):
+            self._visit_object(item)
+
+    def _visit_function(self, function: types.FunctionType) -> None:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
+        if not self._is_users(function):  # but it may wrap a user's function
+            self._pending += [item for item in map(cell_contents, cells.values()) if callable(item)]
+            self._pending.append(getattr(function, "__wrapped__", None))
+            return
+        self._pending += [function.__defaults__, function.__kwdefaults__]
+        for is_global, name, steps in paths_read(function.__code__):
+            if is_global and name in function.__globals__:
+                self.globals[id(function.__globals__), name] = function.__globals__
+                self._follow(self._entry(function.__globals__, name), steps)
+            elif not is_global:
+                self.cells.append(cells[name])
+                self._follow(cell_contents(cells[name]), steps)
+
+    def _follow(self, item: Any, steps: Iterable[tuple[str, Any]]) -> None:
+        for kind, key in steps:
+            if kind == "item" and type(item) is dict:
+                item = self._entry(item, key)
+            elif kind == "attribute" and isinstance(item, _COLLECTIONS) and key in _ADDING_METHODS:
+                return
+            elif kind == "attribute" and self._holds_attribute(item, key):
+                item = self._entry(vars(item), key)
+            else:
+                break
+        self._pending.append(item)
+
+    def _holds_attribute(self, item: Any, name: str) -> bool:
+        if isinstance(item, types.ModuleType):
+            return self._is_users(item) and name in vars(item)
+        is_instance = not isinstance(item, type) and not hasattr(type(item), name)
+        return is_instance and name in _instance_dict(item)
+
+    def _entry(self, mapping: Mapping[Any, Any], key: Any) -> Any:
+        self.entries[id(mapping), key] = mapping
+        return mapping.get(key, MISSING)
+
+    def _visit_collection(self, item: Any) -> None:
+        if type(item) is list and len(item) > _LARGE_TABLE and _is_plain_data(item):
+            self.tables.append(item)
+            return
+        if not isinstance(item, tuple | frozenset):
+            self.containers.append(item)
+        self._pending += [*children(item), type(item)]
+
+    def _visit_namespace(self, namespace: type | types.ModuleType) -> None:
+        if self._is_users(namespace):
+            names = [name for name, item in vars(namespace).items() if callable(item) or not name.startswith("__")]
+            self._pending += [self._entry(vars(namespace), name) for name in names]
+            self._pending += getattr(namespace, "__bases__", ())
+
+    def _visit_object(self, item: Any) -> None:
+        attributes = _instance_dict(item)
+        if self._is_users(type(item)) or type(item).__name__ in ("SimpleNamespace", "Namespace"):
+            if trees.contents(item) is not None:
+                self.containers.append(item)
+            self._pending += [*children(item), type(item)]
+        else:  # of a library's object, only what it wraps: the rest may be caches and counters
+            for name, value in list(attributes.items()):
+                if name == "__wrapped__" or isinstance(value, np.ndarray):
+                    self._pending.append(self._entry(attributes, name))
+
+    def _is_users(self, item: Any) -> bool:
+        if isinstance(item, types.FunctionType):
+            file = item.__code__.co_filename
+        else:
+            module = item if isinstance(item, types.ModuleType) else sys.modules.get(item.__module__)
+            if module is None or _package(item) == "__main__":
+                return True
+            file = vars(module).get("__file__")
+        return file is not None and (not is_library_file(file) or _package(item) in self._own_packages)
+
+
+def children(container: Any) -> tuple[Any, ...]:
+    """Everything that a container holds, keys included."""
+    if isinstance(container, dict):
+        return (*container, *container.values())
+    if isinstance(container, _COLLECTIONS):
+        return tuple(container)
+    return tuple(trees.attributes(container).values())
+
+
+def cell_contents(cell: types.CellType) -> Any:
+    with contextlib.suppress(ValueError):  # not assigned yet
+        return cell.cell_contents
+    return MISSING
+
+
+def _instance_dict(item: Any) -> dict[str, Any]:
+    return object.__getattribute__(item, "__dict__") if type(item).__dictoffset__ else {}
+
+
+def _innermost(function: Any) -> Any:
+    return inspect.unwrap(function) if callable(function) else function
+
+
+def _package(item: Any) -> str:
+    name = item.__name__ if isinstance(item, types.ModuleType) else getattr(item, "__module__", None)
+    return str(name).partition(".")[0]
+
+
+def _is_plain_data(item: Any, depth: int = 4) -> bool:
+    if type(item) in (list, tuple):
+        return depth > 0 and all(_is_plain_data(child, depth - 1) for child in item)
+    return type(item) in _ATOMS

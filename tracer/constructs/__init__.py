@@ -1,0 +1,1 @@
+"""Traced code with a structure of its own: outlined functions, branches and loops."""

@@ -1,0 +1,75 @@
+"""A branch that is chosen at run time."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tracer.errors import TraceError
+from tracer.tracing import calls, operands, ops, trees
+from tracer.tracing.array import TracedArray, is_traced
+from tracer.tracing.calls import Spec
+from tracer.tracing.frames import Value, current_frame
+from tracer.tracing.functions import Function, trace_function, values_of
+
+
+class _Branch(NamedTuple):
+    function: Function
+    node: trees.Node
+    leaves: list[Any]
+
+
+def cond(pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *args: Any) -> Any:
+    """`true_fun(*args) if pred else false_fun(*args)`, for a traced `pred`. Both may write to any traced array."""
+    if not is_traced(pred):
+        return true_fun(*args) if pred else false_fun(*args)
+    if pred.size != 1:
+        raise ValueError(f"cond needs one truth value, not an array of shape {pred.shape}")
+    choice = ops.reshape(operands.value_of(pred, ops.BOOL), ())
+    branches = [_trace_branch("if_true", true_fun, args), _trace_branch("if_false", false_fun, args)]
+    if branches[0].node != branches[1].node:
+        raise TraceError("the branches of cond return differently structured results")
+    pairs = list(zip(*(branch.leaves for branch in branches)))
+    specs = [_common_spec(*pair) for pair in pairs]
+    written = list(dict.fromkeys(buffer for branch in branches for buffer in branch.function.written))
+    before = {buffer: buffer.read() for branch in branches for buffer in branch.function.captured}
+
+    frame = current_frame()
+    types = [*(spec[:2] for spec in specs), *((buffer.shape, buffer.dtype) for buffer in written)]
+    op = frame.create("stablehlo.if", [choice], types, regions=2)
+    for region, (function, _, _) in zip(op.regions, branches):
+        with frame.region(region, []):
+            outputs = function.emit_call([before[buffer] for buffer in function.captured])
+            after = {**before, **dict(zip(function.written, outputs[len(specs) :]))}
+            converted = [ops.convert(value, spec.dtype) for value, spec in zip(outputs, specs)]
+            ops.end_region([*converted, *(after[buffer] for buffer in written)])
+    results = values_of(op, types)
+    for buffer, value in zip(written, results[len(specs) :]):
+        buffer.write(value)
+    leaves = [a if a is b and _is_outside(a) else spec.holding(value) for (a, b), spec, value in zip(pairs, specs, results)]
+    return trees.unflatten(branches[0].node, leaves)
+
+
+def _trace_branch(name: str, branch: Callable[..., Any], args: tuple[Any, ...]) -> _Branch:
+    flattened = []
+    containers = calls.Arguments(args, {}).containers
+    is_unchanged = [trees.same_contents(container) for container in containers]
+
+    def body(_: list[Value]) -> list[Value]:
+        flattened.append(trees.flatten(branch(*args), trace_ints=True))
+        if not all(check() for check in is_unchanged):
+            raise TraceError("a branch of cond may write to arrays, but not change a container: return the new values")
+        return [operands.value_of(leaf) for leaf in flattened[-1][0]]
+
+    function = trace_function(name, body, [], always_inline=True)
+    return _Branch(function, flattened[-1][1], flattened[-1][0])
+
+
+def _common_spec(first: Any, second: Any) -> Spec:
+    a, b = calls.spec_of(first), calls.spec_of(second)
+    dtype = operands.promoted(first, second)
+    if a.shape != b.shape or any(spec.dtype != dtype for spec in (a, b) if spec.kind != "number"):
+        raise TraceError(f"one branch of cond returns {a.dtype}{list(a.shape)} and the other {b.dtype}{list(b.shape)}")
+    return Spec(a.shape, dtype, b.kind if a.kind == "number" else a.kind)
+
+
+def _is_outside(leaf: Any) -> bool:
+    return not isinstance(leaf, TracedArray) or leaf.buffer.frame.is_open

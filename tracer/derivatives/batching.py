@@ -1,0 +1,65 @@
+"""Mapping a traced function over an axis."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from tracer.derivatives.replay import Replayer
+from tracer.derivatives.transformed import TracedCall
+from tracer.errors import TraceError
+from tracer.tracing import operands, trees
+from tracer.tracing.array import wrap
+from tracer.tracing.calls import Spec
+from tracer.tracing.frames import current_frame
+
+
+def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: Any, **kwargs: Any) -> Any:
+    leaves, node = trees.flatten((args, kwargs))
+    axes = _axis_of_each_leaf((tuple(in_axes) if isinstance(in_axes, list) else in_axes, 0), (args, kwargs))
+    if len(axes) != len(leaves):
+        raise TraceError("vmap was given one container twice: pass a copy")
+    mapped = {i: normalize_axis_index(axis, np.ndim(leaves[i])) for i, axis in enumerate(axes) if axis is not None}
+    batches = [np.moveaxis(leaves[i], axis, 0) for i, axis in mapped.items()]
+    if len({len(batch) for batch in batches}) != 1:
+        raise ValueError(f"vmap needs mapped axes of one size, and has {[len(batch) for batch in batches]}")
+
+    @functools.wraps(function)
+    def of_elements(*elements: Any) -> Any:
+        replaced = dict(zip(mapped, elements))
+        args, kwargs = trees.unflatten(node, [replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
+        return function(*args, **kwargs)
+
+    call = TracedCall(of_elements, batches, [Spec(b.shape[1:], b.dtype, "array" if b.ndim > 1 else "scalar") for b in batches])
+    if any(buffer is not current_frame().program.status for buffer in call.function.written):
+        raise TraceError(f"under vmap, {call.name} may only write to the arguments that are mapped")
+    result_axes = _axis_of_each_leaf(out_axes, call.like_result([np.empty(0)] * len(call.result_specs)))
+    others = [0] * (call.output_count - len(result_axes))
+
+    def rule(replayer: Replayer) -> Callable[..., list[Any]]:
+        def batched(*inputs: Any) -> list[Any]:
+            first = [None if axis is None else 0 for axis in result_axes]
+            outputs = jax.vmap(call.replayed(replayer, inputs), out_axes=first + others)(*inputs[: call.count])
+            return [*outputs[:-1], jnp.max(outputs[-1], initial=0)] if call.function.written else list(outputs)
+
+        return batched
+
+    values = call.function.store(call.apply("batched", rule))
+    for number, place in call.outcome.mutated.items():
+        operands.destination(batches[number]).write(values[place])
+    return call.like_result([np.moveaxis(wrap(v), 0, axis) if axis else wrap(v) for v, axis in zip(values, result_axes)])
+
+
+def _axis_of_each_leaf(axes: Any, tree: Any) -> list[int | None]:
+    """Spread `axes`, a tree whose structure is the top of `tree`'s, over the leaves."""
+    if axes is None or isinstance(axes, int):
+        return [axes] * len(trees.flatten(tree)[0])
+    (given_keys, given), (keys, children) = (trees.contents(item) or (None, ()) for item in (axes, tree))
+    if len(given) != len(children) or set(given_keys or ()) != set(keys or ()):
+        raise ValueError(f"the axes {axes} do not match the structure of what vmap maps")
+    in_order = [dict(zip(given_keys, given))[key] for key in keys] if keys and given_keys else given
+    return [axis for pair in zip(in_order, children) for axis in _axis_of_each_leaf(*pair)]

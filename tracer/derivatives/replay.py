@@ -1,0 +1,96 @@
+"""Running a function of the module as `jax.lax` calls, so that JAX can transform it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+from jax import lax
+from jax.extend.mlir import ir
+
+from tracer.derivatives.rules import RULES
+from tracer.errors import TraceError
+from tracer.ir import editing, merging, tensors
+from tracer.tracing.frames import Program
+
+
+class Replayer:
+    """Without `custom_rules`, a `custom_vjp` is its plain function, as forward mode needs."""
+
+    def __init__(self, program: Program, custom_rules: bool = True) -> None:
+        self.program = program
+        self.custom_rules = custom_rules
+        self._functions: dict[str, Callable[..., Any]] = {}
+
+    def plain(self) -> "Replayer":
+        return Replayer(self.program, custom_rules=False) if self.custom_rules else self
+
+    def function(self, name: str) -> Callable[..., Any]:
+        """The function from flat arrays to a list of them. An outlined one stays a call in what JAX lowers."""
+        if name not in self._functions:
+            op, rule = self.program.symbols[name].operation, self.program.replay_rules.get(name)
+            run = rule(self) if rule else self.ops_of(name)
+
+            def named(*arrays: Any) -> list[Any]:
+                return list(run(*arrays))
+
+            named.__name__ = merging.base_name(name)
+            self._functions[name] = named if editing.ALWAYS_INLINE in op.attributes else jax.jit(named)
+        return self._functions[name]
+
+    def ops_of(self, name: str) -> Callable[..., Any]:
+        op = self.program.symbols[name].operation
+        editing.remove_dead_ops(op)  # JAX spends a millisecond on each
+        return lambda *arrays: self._block(editing.body_of(op), arrays, {})
+
+    def _block(self, block: ir.Block, arguments: Sequence[Any], outside: dict[ir.Value, Any]) -> list[Any]:
+        values = {**outside, **dict(zip(block.arguments, arguments))}
+        *body, end = (op.operation for op in block.operations)
+        for op in body:
+            values.update(zip(op.results, self._op(op, [values[operand] for operand in op.operands], values)))
+        return [values[operand] for operand in end.operands]
+
+    def _op(self, op: ir.Operation, operands: list[Any], values: dict[ir.Value, Any]) -> Sequence[Any]:
+        def region(number: int) -> Callable[..., list[Any]]:
+            return lambda *arguments: self._block(editing.body_of(op, number), arguments, values)
+
+        match op.name:
+            case "func.call":
+                return list(self.function(editing.callee(op))(*operands))
+            case "stablehlo.if":
+                return list(lax.cond(operands[0], region(0), region(1)))
+            case "stablehlo.case":
+                index = jax.numpy.where(operands[0] < 0, len(op.regions), operands[0])
+                return list(lax.switch(index, [region(number) for number in range(len(op.regions))]))
+            case "stablehlo.while":
+                turns = _count_of_turns(op)
+                if turns is None:
+                    return lax.while_loop(lambda state: region(0)(*state)[0], lambda state: region(1)(*state), operands)
+                return lax.scan(lambda state, _: (region(1)(*state), None), operands, length=turns)[0]
+        if op.name not in RULES:
+            raise TraceError(f"{op.name} cannot be differentiated or batched. Call its source with tracer.jax_call")
+        results = RULES[op.name](op, *operands)
+        return results if isinstance(results, list | tuple) else [results]
+
+
+def _count_of_turns(loop: ir.Operation) -> int | None:
+    """For a loop that counts up by one between constants. Only those have a reverse-mode derivative."""
+    condition, body = editing.body_of(loop, 0), editing.body_of(loop, 1)
+    test = editing.definition(editing.terminator(condition).operands[0])
+    if test is None or test.name != "stablehlo.compare" or "LT" not in str(test.attributes["comparison_direction"]):
+        return None
+    arguments = list(condition.arguments)
+    if test.operands[0] not in arguments:
+        return None
+    place = arguments.index(test.operands[0])
+    step = editing.definition(editing.terminator(body).operands[place])
+    if step is None or step.name != "stablehlo.add" or step.operands[0] != body.arguments[place]:
+        return None
+    start, stop, stride = map(_integer, (loop.operands[place], test.operands[1], step.operands[1]))
+    return None if start is None or stop is None or stride != 1 else max(stop - start, 0)
+
+
+def _integer(value: ir.Value) -> int | None:
+    op = editing.definition(value)
+    if op is None or op.name != "stablehlo.constant" or tensors.dtype_of(value.type).kind not in "iu":
+        return None
+    return int(tensors.read_constant(op.attributes["value"]))

@@ -1,0 +1,80 @@
+"""A function compiled for one signature, and the effects of running it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from tracer.errors import TraceError
+from tracer.execution import aliasing, lowering
+from tracer.execution.options import Options
+from tracer.execution.xla import Executable
+from tracer.tracing import calls
+from tracer.tracing.calls import Arguments
+from tracer.tracing.concrete import ConcreteArray
+
+
+def device_of(arguments: Arguments) -> Any:
+    """Where the arguments are, if any of them is on a device."""
+    on_device = (leaf for leaf in arguments.leaves if isinstance(leaf, ConcreteArray | jax.Array))
+    return next((leaf.device for leaf in on_device), None)
+
+
+class CompiledCall:
+    def __init__(self, function: Callable[..., Any], arguments: Arguments, options: Options, share: bool = False) -> None:
+        """With `share`, it is compiled for arguments that overlap in memory just as these do."""
+        self._function, self._options, self._shares = function, options, share
+        parameters, places = aliasing.share(arguments.leaves) if share else (arguments.leaves, ())
+        shared = ([calls.spec_of(parameter) for parameter in parameters], places) if share else None
+        device = options.device or device_of(arguments)
+        module, self._outcome = lowering.lower_call(function, arguments, options, device, shared)
+        if any(isinstance(parameters[number], jax.Array) for number in self._outcome.mutated):
+            raise TraceError("a JAX array cannot be written to: pass a NumPy array, or one from tracer.to_device")
+        self._on_device = [i for i, item in enumerate(parameters) if isinstance(item, ConcreteArray | jax.Array)]
+        self._gives_concrete = any(isinstance(item, ConcreteArray) for item in parameters)
+        donated = [number for number in self._outcome.mutated if number in self._on_device]
+        self.executable = Executable(module, device, donated)
+        self._for_overlaps: dict[Any, CompiledCall] = {}
+        self._converted = [i for i, item in enumerate(parameters) if type(item) is not np.ndarray]
+        self._scalars = [(i, spec.kind) for i, spec in enumerate(self._outcome.specs) if spec.kind != "array"]
+
+    def __call__(self, arguments: Arguments) -> Any:
+        outcome, parameters = self._outcome, arguments.leaves
+        if self._shares:
+            parameters = aliasing.share(parameters)[0]
+        elif outcome.mutated and aliasing.is_shared(parameters, outcome.mutated):
+            return self._with_overlaps(arguments)(arguments)
+        arrays = list(parameters)
+        for number in self._converted:
+            arrays[number] = self._array_for(arrays[number])
+        outputs = self.executable(arrays, to_numpy=not self._on_device)
+        if self._on_device and any(isinstance(array, np.ndarray) and array.shape for array in arrays):
+            jax.block_until_ready(outputs)  # XLA may be reading NumPy's memory, which the caller is free to change
+        for number, place in outcome.mutated.items():
+            if isinstance(parameters[number], ConcreteArray):
+                parameters[number].update(outputs[place])
+            else:
+                parameters[number][...] = outputs[place]
+        return outcome.rebuild(arguments, self._results(outputs))
+
+    def _array_for(self, item: Any) -> Any:
+        array = item.data if isinstance(item, ConcreteArray) else item
+        if not isinstance(array, jax.Array):
+            return np.asarray(array)
+        if self._options.device is None or array.device == self._options.device:
+            return array
+        return jax.device_put(array, self._options.device)
+
+    def _results(self, outputs: list[Any]) -> list[Any]:
+        if self._on_device:
+            return list(map(ConcreteArray, outputs)) if self._gives_concrete else outputs
+        for place, kind in self._scalars:
+            outputs[place] = outputs[place].item() if kind == "number" else outputs[place][()]
+        return outputs
+
+    def _with_overlaps(self, arguments: Arguments) -> "CompiledCall":
+        places = aliasing.share(arguments.leaves)[1]
+        if places not in self._for_overlaps:
+            self._for_overlaps[places] = CompiledCall(self._function, arguments, self._options, share=True)
+        return self._for_overlaps[places]

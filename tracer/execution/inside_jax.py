@@ -1,0 +1,163 @@
+"""Compiled functions under `jax.jit`, `jax.grad` and `jax.vmap`.
+
+JAX sees one opaque primitive. Its derivative and batching rules bind further compiled functions.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.extend.core
+import numpy as np
+from jax.extend.mlir import ir
+from jax.interpreters import ad, batching, mlir
+
+from tracer.derivatives import batching as our_batching
+from tracer.derivatives import calculus
+from tracer.errors import TraceError
+from tracer.execution import lowering, xla
+from tracer.execution.options import Options
+from tracer.ir import editing
+from tracer.tracing import calls, checks, operands, ops
+from tracer.tracing.array import wrap
+from tracer.tracing.concrete import ConcreteArray
+from tracer.tracing.frames import Value
+
+
+class Opaque:
+    """A function from flat traced arrays to a list of them, compiled for the types that JAX binds it with."""
+
+    def __init__(self, function: Callable[..., list[Any]], reachable: Sequence[Any], options: Options) -> None:
+        self.function, self.reachable, self.options = function, reachable, options
+        self.eager = jax.jit(functools.partial(_call.bind, opaque=self))
+        self._modules: dict[Any, ir.Module] = {}
+        self._derived: dict[Any, Opaque] = {}
+
+    def module(self, arrays: Sequence[Any]) -> ir.Module:
+        types = tuple((array.shape, array.dtype) for array in arrays)
+        if types not in self._modules:
+
+            def body(values: list[Value]) -> list[Value]:
+                return [operands.value_of(result) for result in self.function(*map(wrap, values))]
+
+            self._modules[types] = lowering.lower(body, types, self.reachable, self.options)
+        return self._modules[types]
+
+    def derived(self, key: Any, function: Callable[..., list[Any]]) -> "Opaque":
+        return self._derived.setdefault(key, Opaque(function, self.reachable, self.options))
+
+
+_call = jax.extend.core.Primitive("compiled_function")
+_call.multiple_results = True
+
+
+def _result_types(*arrays: Any, opaque: Opaque) -> list[Any]:
+    entry = editing.entry_point(opaque.module(arrays))
+    types = xla.array_types(editing.signature(entry).results)
+    return types[:-1] if checks.ERRORS in entry.attributes else types
+
+
+def _run(*arrays: Any, opaque: Opaque) -> list[Any]:
+    module = opaque.module(arrays)
+    results = xla.run_module.bind(*arrays, module=module)
+    entry = editing.entry_point(module)
+    if checks.ERRORS in entry.attributes:
+        report = functools.partial(_raise_unless_clear, entry.attributes[checks.ERRORS].value)
+        *results, status = results
+        jax.lax.cond(status != 0, lambda: jax.debug.callback(report, status), lambda: None)
+    return list(results)
+
+
+def _raise_unless_clear(errors: str, status: Any) -> None:
+    checks.raise_error(errors, int(status))
+
+
+def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, opaque: Opaque) -> Any:
+    results = _call.bind(*primals, opaque=opaque)
+    moving = tuple(i for i, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero))
+    inexact = [i for i, result in enumerate(results) if result.dtype.kind in "fc"]
+    count = len(primals)
+
+    def push_forward(*arrays: Any) -> list[Any]:
+        function = _restricted(opaque, arrays[:count], moving, inexact)
+        return list(calculus.jvp(function, [arrays[i] for i in moving], arrays[count:], False)[1])
+
+    def pull_back(*arrays: Any) -> list[Any]:
+        function = _restricted(opaque, arrays[:count], moving, inexact)
+        return _jax_vjp(function, [arrays[i] for i in moving], arrays[count:])
+
+    linear = opaque.derived(("jvp", moving), push_forward)
+    # Transposing the forward derivative would do too, but would pass over custom reverse rules.
+    linear.derived(("transpose", *range(count, count + len(moving))), pull_back)
+    changes = dict(zip(inexact, _call.bind(*primals, *(tangents[i] for i in moving), opaque=linear)))
+    zeros = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
+    return results, [changes.get(i, zero) for i, zero in enumerate(zeros)]
+
+
+def _restricted(opaque: Opaque, arrays: Sequence[Any], inputs: Sequence[int], outputs: Sequence[int]) -> Any:
+    def function(*chosen: Any) -> list[Any]:
+        replaced = dict(zip(inputs, chosen))
+        results = opaque.function(*(replaced.get(i, array) for i, array in enumerate(arrays)))
+        return [results[i] for i in outputs]
+
+    return function
+
+
+def _jax_vjp(function: Any, primals: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+    pullback = calculus.vjp(function, primals, False)[1]
+    return [np.conj(change) for change in pullback([np.conj(cotangent) for cotangent in cotangents])]
+
+
+def _transpose(cotangents: Sequence[Any], *arrays: Any, opaque: Opaque) -> list[Any]:
+    linear = {i: array.aval for i, array in enumerate(arrays) if ad.is_undefined_primal(array)}
+    known = [array for i, array in enumerate(arrays) if i not in linear]
+    count, outputs = len(arrays), range(len(cotangents))
+
+    def pull_back_at_zero(*given: Any) -> list[Any]:
+        remaining = iter(given)
+        zeros = {i: wrap(ops.constant(0, aval.dtype, aval.shape)) for i, aval in linear.items()}
+        point = [zeros[i] if i in zeros else next(remaining) for i in range(count)]
+        return _jax_vjp(_restricted(opaque, point, list(linear), outputs), list(zeros.values()), list(remaining))
+
+    transposed = opaque.derived(("transpose", *linear), pull_back_at_zero)
+    changes = dict(zip(linear, _call.bind(*known, *map(ad.instantiate_zeros, cotangents), opaque=transposed)))
+    return [changes.get(i) for i in range(count)]
+
+
+def _batch(arrays: Sequence[Any], axes: Sequence[Any], *, opaque: Opaque) -> Any:
+    batched = opaque.derived(("vmap", *axes), functools.partial(our_batching.vmap, opaque.function, tuple(axes), 0))
+    results = _call.bind(*arrays, opaque=batched)
+    return results, [0] * len(results)
+
+
+_call.def_abstract_eval(_result_types)
+_call.def_impl(lambda *arrays, opaque: opaque.eager(*arrays))
+mlir.register_lowering(_call, mlir.lower_fun(_run))
+ad.primitive_jvps[_call] = _jvp
+ad.primitive_transposes[_call] = _transpose
+batching.primitive_batchers[_call] = _batch
+
+
+class CallInsideJax:
+    """A call of `function` with arguments of one signature, some of which are JAX's tracers."""
+
+    def __init__(self, function: Callable[..., Any], arguments: calls.Arguments, options: Options) -> None:
+        node, specs, is_x64 = arguments.node, arguments.specs, jax.config.jax_enable_x64
+        self._outcomes: list[calls.Outcome] = []
+
+        def flat(*arrays: Any) -> list[Any]:
+            parameters = [wrap(array.read(), spec.kind) for spec, array in zip(specs, arrays)]
+            outputs, outcome = calls.run(function, node, parameters)
+            if outcome.mutated:
+                raise TraceError("inside JAX's transformations, arguments cannot be written to: copy them first")
+            self._outcomes[:] = [outcome]
+            with jax.enable_x64(is_x64):  # the boundary takes the caller's dtypes
+                return [wrap(ops.convert(value, jax.dtypes.canonicalize_dtype(value.dtype))) for value in outputs]
+
+        self._opaque = Opaque(flat, lowering.roots(function, arguments), options)
+
+    def __call__(self, arguments: calls.Arguments) -> Any:
+        leaves = [leaf.data if isinstance(leaf, ConcreteArray) else leaf for leaf in arguments.leaves]
+        outputs = _call.bind(*map(jax.numpy.asarray, leaves), opaque=self._opaque)
+        return self._outcomes[0].rebuild(arguments, list(outputs))

@@ -1,0 +1,103 @@
+"""Compiling a function, and showing what it compiles to."""
+
+import functools
+import threading
+import types
+from collections.abc import Callable
+from typing import Any, overload
+
+import jax
+import numpy as np
+
+from tracer.captures.snapshot import Snapshot
+from tracer.execution import lowering
+from tracer.execution.compiled_call import CompiledCall, device_of
+from tracer.execution.inside_jax import CallInsideJax
+from tracer.execution.module import Module
+from tracer.execution.options import Options
+from tracer.tracing.calls import Arguments
+from tracer.tracing.frames import is_tracing
+
+_MOST_SIGNATURES = 256
+
+
+class Compiled:
+    """A function that is compiled for each new signature, and again when a value that it reads from outside changes.
+
+    Called in a trace, it is traced as the plain function is.
+    """
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        if not callable(function):
+            raise TypeError(f"expected a function, not {function!r}")
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._options = function, options
+        self._calls: dict[Any, tuple[Callable[[Arguments], Any], list[Any]]] = {}
+        self._snapshot = Snapshot([])
+        self._lock = threading.RLock()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if is_tracing():
+            return self._function(*args, **kwargs)
+        arguments = Arguments(args, kwargs)
+        return self.prepare(arguments)(arguments)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def prepare(self, arguments: Arguments) -> Callable[[Arguments], Any]:
+        key = (arguments.node, arguments.specs, *map(_placement, arguments.leaves))
+        found = self._calls.get(key)
+        if found is not None and not self._snapshot.has_changed():
+            return found[0]
+        with self._lock:
+            if self._snapshot.has_changed():
+                self._calls.clear()
+            if key not in self._calls:
+                self._compile(key, arguments)
+            return self._calls[key][0]
+
+    def _compile(self, key: Any, arguments: Arguments) -> None:
+        is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
+        call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options)
+        if len(self._calls) >= _MOST_SIGNATURES:
+            del self._calls[next(iter(self._calls))]
+        self._calls[key] = call, lowering.roots(self._function, arguments)
+        # Taken after the trace, so that the function's own side effects do not count as changes.
+        self._snapshot = Snapshot(root for _, roots in self._calls.values() for root in roots)
+
+
+def _placement(leaf: Any) -> Any:
+    if type(leaf) is np.ndarray:
+        return None
+    if isinstance(leaf, jax.core.Tracer):
+        return "tracer", jax.config.jax_enable_x64
+    return type(leaf), getattr(leaf, "device", None)
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Compiled: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Compiled]: ...
+def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile `function` at its first call. It then does what the plain function does, with the same arguments."""
+    return functools.partial(jit, **options) if function is None else Compiled(function, Options(**options))
+
+
+def compile(function: Callable[..., Any], /, *args: Any, **options: Any) -> Compiled:
+    """As `jit`, but compile now, for arguments like `args`."""
+    compiled = jit(function, **options)
+    compiled.prepare(Arguments(args, {}))
+    return compiled
+
+
+def code_hlo(function: Callable[..., Any], /, *args: Any, **options: Any) -> Module:
+    """The StableHLO module of `function(*args)`."""
+    settings, arguments = Options(**options), Arguments(args, {})
+    device = settings.device or device_of(arguments)
+    return Module(lowering.lower_call(function, arguments, settings, device)[0], device, settings.locations)
+
+
+def code_xla(function: Callable[..., Any], /, *args: Any, **options: Any) -> str:
+    """The HLO that XLA makes of `code_hlo(function, *args)` with its own optimisations."""
+    return code_hlo(function, *args, **options).xla_text()

@@ -1,0 +1,104 @@
+"""Tracing a Python function into a whole module, and optimising that."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jax.extend.mlir import ir
+
+from tracer.captures.numpy_stand_in import RANDOM_NUMBERS, standing_in
+from tracer.captures.reach import Reach
+from tracer.errors import TraceError
+from tracer.execution import aliasing
+from tracer.execution.options import Options
+from tracer.execution.xla import TRANSPOSED_ARGUMENTS, TRANSPOSED_RESULTS
+from tracer.ir import editing, tensors
+from tracer.ir.verify import verify
+from tracer.passes import SymbolDCE, pipeline
+from tracer.tracing import calls, checks, layouts, ops, trees
+from tracer.tracing.calls import Arguments, Outcome, Spec
+from tracer.tracing.frames import Program, Value
+from tracer.tracing.functions import trace_function, writing
+
+
+def roots(function: Callable[..., Any], arguments: Arguments) -> list[Any]:
+    """The objects through which a call can reach outside values."""
+    return [function, *arguments.statics, *map(type, arguments.containers)]
+
+
+def lower_call(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    options: Options,
+    device: Any = None,
+    shared: tuple[Sequence[Spec], Sequence[aliasing.Place]] | None = None,
+) -> tuple[ir.Module, Outcome]:
+    """The module for a call. `shared` has its parameters, and the leaves' places in them, if those are not the same."""
+    specs, places = shared or (arguments.specs, None)
+    is_fortran = [_is_fortran(spec, options) for spec in specs]
+    outcomes, transposed_results = [], []
+
+    def body(values: list[Value]) -> list[Value]:
+        parameters = [spec.holding(_reversed(v) if flip else v) for spec, v, flip in zip(specs, values, is_fortran)]
+        leaves = places and [aliasing.leaf_at(place, spec, parameters) for place, spec in zip(places, arguments.specs)]
+        outputs, outcome = calls.run(function, arguments.node, parameters, leaves or None)
+        outcomes.append(outcome)
+        updates = {place for number, place in outcome.mutated.items() if is_fortran[number]}
+        transposed_results.extend(
+            place for place, value in enumerate(outputs) if place in updates or (options.order == "F" and value.shape[1:])
+        )
+        return [_reversed(value) if place in transposed_results else value for place, value in enumerate(outputs)]
+
+    def mark(entry: ir.Operation) -> None:
+        marks = {TRANSPOSED_ARGUMENTS: np.flatnonzero(is_fortran).tolist(), TRANSPOSED_RESULTS: transposed_results}
+        for name, numbers in marks.items():
+            if numbers:
+                entry.attributes[name] = tensors.integers(numbers)
+
+    types = [(spec.shape[::-1] if flip else spec.shape, spec.dtype) for spec, flip in zip(specs, is_fortran)]
+    return lower(body, types, roots(function, arguments), options, device, mark), outcomes[0]
+
+
+def lower(
+    body: Callable[[list[Value]], list[Value]],
+    types: Sequence[tuple[tensors.Shape, tensors.DType]],
+    reachable: Sequence[Any],
+    options: Options,
+    device: Any = None,
+    mark: Callable[[ir.Operation], None] | None = None,
+) -> ir.Module:
+    program = Program(device or options.device, options.passes, options.locations)
+    reach = Reach(reachable)
+    random_states = list(map(_state_of, reach.generators))
+
+    def with_status(values: list[Value]) -> list[Value]:
+        outputs = body(values)
+        return outputs if program.status is None else [*outputs, program.status.read()]
+
+    with writing(program):
+        with standing_in(reach):
+            entry = trace_function("main", with_status, types, program=program).op
+        if random_states != list(map(_state_of, reach.generators)):
+            raise TraceError(RANDOM_NUMBERS)
+        editing.mark_entry_point(program.module, entry)
+        if program.status is not None:
+            entry.attributes[checks.ERRORS] = ir.StringAttr.get(checks.describe(program.errors))
+        if mark:
+            mark(entry)
+        SymbolDCE().run(program.module)  # of what was only traced to be transformed
+        verify(program.module)
+    pipeline.run(options.passes(), program.module)
+    return program.module
+
+
+def _is_fortran(spec: Spec, options: Options) -> bool:
+    return len(spec.shape) > 1 and (options.order == "F" or spec.layout == layouts.fortran(len(spec.shape)))
+
+
+def _reversed(value: Value) -> Value:
+    return ops.transpose(value, range(len(value.shape))[::-1])
+
+
+def _state_of(generator: Any) -> str:
+    return repr(generator.get_state() if isinstance(generator, np.random.RandomState) else generator.bit_generator.state)

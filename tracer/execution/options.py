@@ -1,0 +1,48 @@
+"""The options of `jit`, `compile`, `code_hlo` and `code_xla`."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tracer.execution.devices import find_device
+from tracer.passes import CSE, CancelTransposes, Inline, Pass, SymbolDCE, TracingPass, pipeline
+from tracer.passes.base import PASSES
+from tracer.passes.inline import Policy
+from tracer.passes.pipeline import Pipeline
+from tracer.tracing.frames import active_frame
+
+
+@dataclass(frozen=True)
+class Options:
+    optimize: bool = True
+    inline: Policy | None = None
+    fuse: bool | None = None
+    pipeline: Pipeline | None = None
+    order: Literal["C", "F"] = "C"
+    device: Any = None
+    locations: bool = False
+
+    def __post_init__(self) -> None:
+        if self.order not in ("C", "F"):
+            raise ValueError(f"order is 'C' or 'F', not {self.order!r}")
+        if self.pipeline is not None:
+            if self.inline is not None or self.fuse is not None:
+                raise ValueError("`inline` and `fuse` adjust the default pipeline, so they cannot be given with `pipeline`")
+            object.__setattr__(self, "pipeline", pipeline.parse(self.pipeline))
+        if self.inline is not None:
+            Inline(self.inline)
+        if self.device is not None:
+            object.__setattr__(self, "device", find_device(self.device))
+
+    def passes(self) -> tuple[Pass, ...]:
+        if not self.optimize:
+            return ()
+        if self.pipeline is not None:
+            return pipeline.parse(self.pipeline)
+        fusing = [cls() for cls in PASSES.values() if issubclass(cls, TracingPass) and cls.fuses]
+        return *(() if self.fuse is False else fusing), Inline(self.inline or "auto"), CancelTransposes(), CSE(), SymbolDCE()
+
+
+def tracing_passes() -> tuple[TracingPass, ...] | None:
+    """The passes that libraries are to run during the current trace, or None outside one."""
+    frame = active_frame.get()
+    return None if frame is None else tuple(step for step in frame.program.passes() if isinstance(step, TracingPass))

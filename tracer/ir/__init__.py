@@ -1,0 +1,1 @@
+"""Reading, checking and editing MLIR modules, whoever wrote them."""

@@ -1,0 +1,139 @@
+"""Finding and changing the operations of a module."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from jax.extend.mlir import ir, passmanager
+from jax.interpreters import mlir
+
+from tracer.errors import ModuleError
+
+ENTRY_POINT = "tracer.entry_point"
+# Marks a function that only exists as a by-product of tracing, such as a loop's body.
+ALWAYS_INLINE = "tracer.always_inline"
+_EFFECTFUL = frozenset(f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv", "rng"))
+
+
+def parse(source: str | bytes, context: ir.Context) -> ir.Module:
+    try:
+        return ir.Module.parse(source, context)
+    except ir.MLIRError as error:
+        raise ModuleError(f"not valid StableHLO: {diagnostics(error)}") from None
+
+
+def diagnostics(error: ir.MLIRError) -> str:
+    return "; ".join(f"{item.location}: {item.message}" for item in error.error_diagnostics) or str(error)
+
+
+def copy_module(module: ir.Module, context: ir.Context) -> ir.Module:
+    return parse(mlir.module_to_bytecode(module), context)
+
+
+def run_builtin_pass(module: ir.Module, name: str) -> None:
+    passmanager.PassManager.parse(f"builtin.module({name})", module.context).run(module.operation)
+
+
+def walk(root: ir.Operation) -> list[ir.Operation]:
+    """`root` and all the operations inside it, each after those that define its operands."""
+    found = []
+
+    def visit(op: ir.Operation) -> Any:
+        found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.walk(visit)
+    return found
+
+
+def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
+    return op.regions[region].blocks[0]
+
+
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[-1].operation
+
+
+def definition(value: ir.Value) -> ir.Operation | None:
+    """The operation that computes `value`, or None for a block's argument."""
+    return value.owner.operation if isinstance(value, ir.OpResult) else None
+
+
+def functions(module: ir.Module) -> dict[str, ir.Operation]:
+    ops = [op.operation for op in module.body.operations]
+    return {name_of(op): op for op in ops if op.name == "func.func"}
+
+
+def name_of(function: ir.Operation) -> str:
+    return str(function.attributes["sym_name"].value)
+
+
+def signature(function: ir.Operation) -> ir.FunctionType:
+    return function.attributes["function_type"].value
+
+
+def calls(root: ir.Operation) -> list[ir.Operation]:
+    return [op for op in walk(root) if op.name == "func.call"]
+
+
+def callee(call: ir.Operation) -> str:
+    return str(call.attributes["callee"].value)
+
+
+def entry_point(module: ir.Module) -> ir.Operation:
+    """The function that is marked as the entry point, or else `@main`, or else the only public one."""
+    defined = functions(module)
+    marked = [op for op in defined.values() if ENTRY_POINT in op.attributes]
+    named = [op for name, op in defined.items() if name == "main"]
+    candidates = marked or named or [op for op in defined.values() if is_public(op)]
+    if len(candidates) != 1:
+        raise ModuleError(f"a module needs exactly one entry point, and this one has {len(candidates)}")
+    return candidates[0]
+
+
+def is_public(function: ir.Operation) -> bool:
+    return "sym_visibility" not in function.attributes or function.attributes["sym_visibility"].value == "public"
+
+
+def mark_entry_point(module: ir.Module, entry: ir.Operation) -> None:
+    """Make `entry` the module's entry point, and every other function private."""
+    for function in functions(module).values():
+        function.attributes["sym_visibility"] = ir.StringAttr.get("public" if function == entry else "private")
+    entry.attributes[ENTRY_POINT] = ir.BoolAttr.get(True)
+
+
+def is_used(op: ir.Operation) -> bool:
+    return any(True for result in op.results for _ in result.uses)
+
+
+def erase(op: ir.Operation) -> None:
+    if is_used(op):  # the bindings would crash the process
+        raise ModuleError(f"cannot erase {op.name}: its results are still used")
+    op.erase()
+
+
+def replace(op: ir.Operation, values: Iterable[ir.Value]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    erase(op)
+
+
+def has_effects(op: ir.Operation) -> bool:
+    """Whether running the op matters beyond its results, leaving aside its regions and its callee."""
+    if op.name == "stablehlo.custom_call":
+        return "has_side_effect" in op.attributes and bool(op.attributes["has_side_effect"].value)
+    return op.name in _EFFECTFUL
+
+
+def remove_dead_ops(root: ir.Operation) -> None:
+    """Erase the unused ops inside `root`, which must be free of effects."""
+    for region in root.regions:
+        for block in region.blocks:
+            for op in reversed(list(block.operations)[:-1]):
+                if not is_used(op):
+                    op.erase()
+                elif len(op.regions):
+                    remove_dead_ops(op)
+
+
+def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
+    return {name: op.attributes[name] for name in op.attributes}

@@ -1,0 +1,71 @@
+"""Moving the functions of one module into another."""
+
+import collections
+import itertools
+import re
+from collections.abc import Callable
+
+from jax.extend.mlir import ir
+
+from tracer.ir import editing
+from tracer.ir.verify import callees_first
+
+
+def unused_name(name: str, symbols: ir.SymbolTable) -> str:
+    candidates = itertools.chain([name], (f"{name}.{number}" for number in itertools.count(1)))
+    return next(candidate for candidate in candidates if candidate not in symbols)
+
+
+def base_name(symbol: str) -> str:
+    """A symbol without the number that made it unique."""
+    return re.sub(r"\.\d+$", "", symbol)
+
+
+def renumber(module: ir.Module) -> None:
+    """Close the gaps that erased functions have left in the numbers of their namesakes."""
+    taken: collections.Counter[str] = collections.Counter()
+    names = {}
+    for name in editing.functions(module):
+        base = base_name(name)
+        names[name] = f"{base}.{taken[base]}" if taken[base] else base
+        taken[base] += 1
+    if any(old != new for old, new in names.items()):
+        for call in editing.calls(module.operation):
+            call.attributes["callee"] = ir.FlatSymbolRefAttr.get(names[editing.callee(call)])
+        for name, function in editing.functions(module).items():
+            function.attributes["sym_name"] = ir.StringAttr.get(names[name])
+
+
+def merge(
+    source: ir.Module,
+    target: ir.Module,
+    symbols: ir.SymbolTable,
+    name: str,
+    rename: Callable[[str], str] = base_name,
+) -> ir.Operation:
+    """Copy the functions of `source` into `target` as private ones, and return its entry point.
+
+    The entry point gets `name` and the others `rename` of their own. Equal helpers become one.
+    """
+    source = editing.copy_module(source, target.context)
+    entry = editing.entry_point(source)
+    functions = editing.functions(source)
+    new_names: dict[str, str] = {}
+    by_text: dict[str, str] = {}
+    for old_name in callees_first(source):
+        function = functions[old_name]
+        for call in editing.calls(function):
+            call.attributes["callee"] = ir.FlatSymbolRefAttr.get(new_names[editing.callee(call)])
+        for attribute in set(function.attributes) - {"sym_name", "function_type", editing.ALWAYS_INLINE}:
+            del function.attributes[attribute]
+        function.attributes["sym_visibility"] = ir.StringAttr.get("private")
+        wanted = name if function == entry else rename(old_name)
+        function.attributes["sym_name"] = ir.StringAttr.get(wanted)
+        text = "" if function == entry else function.get_asm(assume_verified=True, use_local_scope=True)
+        if text not in by_text:
+            by_text[text] = unused_name(wanted, symbols)
+            function.attributes["sym_name"] = ir.StringAttr.get(by_text[text])
+            target.body.append(function)
+            symbols.insert(function)
+        new_names[old_name] = by_text[text]
+    return entry

@@ -1,0 +1,32 @@
+"""Rejecting modules that would crash a pass or XLA."""
+
+import graphlib
+
+from jax.extend.mlir import ir
+
+from tracer.errors import ModuleError
+from tracer.ir import editing
+
+
+def verify(module: ir.Module) -> None:
+    try:
+        module.operation.verify()
+    except ir.MLIRError as error:
+        raise ModuleError(f"not valid StableHLO: {editing.diagnostics(error)}") from None
+    for name, function in editing.functions(module).items():
+        if len(function.regions[0].blocks) != 1:
+            raise ModuleError(f"@{name} needs a body of exactly one block")
+    callees_first(module)
+
+
+def callees_first(module: ir.Module) -> list[str]:
+    """The module's functions, each after all those that it calls."""
+    graph = {
+        name: dict.fromkeys(map(editing.callee, editing.calls(function)))
+        for name, function in editing.functions(module).items()
+    }
+    try:
+        return list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(f"@{name}" for name in reversed(error.args[1]))
+        raise ModuleError(f"XLA cannot run recursive functions: {cycle}") from None

@@ -1,0 +1,47 @@
+"""Computing each value once, and none that is unused."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from jax.extend.mlir import ir
+
+from tracer.ir import editing
+from tracer.ir.verify import callees_first
+from tracer.passes.base import ModulePass, register_pass
+
+
+@register_pass
+@dataclass(frozen=True)
+class CSE(ModulePass):
+    """MLIR's own pass, which takes calls to have effects, and then the same for the calls that have none."""
+
+    name: ClassVar[str] = "cse"
+
+    def run(self, module: ir.Module) -> None:
+        pure = _pure_functions(module)
+        for function in pure.values():
+            editing.remove_dead_ops(function)
+        editing.run_builtin_pass(module, "cse")
+        while sum(map(_merge_equal_calls, pure.values())):
+            editing.run_builtin_pass(module, "cse")
+
+
+def _pure_functions(module: ir.Module) -> dict[str, ir.Operation]:
+    functions = editing.functions(module)
+    pure: dict[str, ir.Operation] = {}
+    for name in callees_first(module):
+        ops = editing.walk(functions[name])
+        if not any(editing.callee(op) not in pure if op.name == "func.call" else editing.has_effects(op) for op in ops):
+            pure[name] = functions[name]
+    return pure
+
+
+def _merge_equal_calls(function: ir.Operation) -> int:
+    first_calls: dict[object, ir.Operation] = {}
+    merged = 0
+    for call in editing.calls(function):
+        first = first_calls.setdefault((call.block, editing.callee(call), *call.operands), call)
+        if first is not call:
+            editing.replace(call, first.results)
+            merged += 1
+    return merged

@@ -1,0 +1,77 @@
+"""Reading a pipeline from a list, a dict or text, and running it."""
+
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from jax.extend.mlir import ir
+
+from tracer.errors import ModuleError
+from tracer.ir.verify import verify
+from tracer.passes.base import PASSES, ModulePass, Pass
+
+Pipeline: TypeAlias = str | Mapping[str, Mapping[str, Any] | None] | Sequence[Pass | str]
+
+_PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
+
+
+def parse(pipeline: Pipeline) -> tuple[Pass, ...]:
+    if isinstance(pipeline, str):
+        passes = _parse_text(pipeline)
+    elif isinstance(pipeline, Mapping):
+        passes = [_make(name, options or {}) for name, options in pipeline.items()]
+    else:
+        passes = [step for item in pipeline for step in (_parse_text(item) if isinstance(item, str) else [item])]
+    for step in passes:
+        if not isinstance(step, Pass):
+            raise TypeError(f"a pipeline holds passes or their names, not {step!r}")
+    for before, after in zip(passes, passes[1:]):
+        if isinstance(before, ModulePass) and not isinstance(after, ModulePass):
+            raise ValueError(f"{after.name} runs during the trace, so it must come before {before.name}")
+    return tuple(passes)
+
+
+def _parse_text(text: str) -> list[Pass]:
+    passes, place = [], 0
+    while text[place:].strip():
+        match = _PASS.match(text, place)
+        if match is None:
+            raise ValueError(f"cannot read the pipeline from {text[place:]!r}: write `name{{option=value}},name`")
+        pairs = (word.partition("=") for word in re.split(r"[,\s]+", re.sub(r"\s*=\s*", "=", match[2] or "")) if word)
+        passes.append(_make(match[1], {key: _literal(value) for key, _, value in pairs}))
+        place = match.end()
+    return passes
+
+
+def _literal(word: str) -> Any:
+    return int(word) if word.removeprefix("-").isdigit() else {"true": True, "false": False}.get(word, word)
+
+
+def _make(name: str, options: Mapping[str, Any]) -> Pass:
+    _check_known("pass", name, PASSES)
+    cls: Any = PASSES[name]
+    options = {key.replace("-", "_"): value for key, value in options.items()}
+    for key in options:
+        _check_known(f"option of {name}", key, [field.name for field in dataclasses.fields(cls)])
+    return cls(**options)  # type: ignore[no-any-return]
+
+
+def _check_known(what: str, name: str, known: Iterable[str]) -> None:
+    if name not in known:
+        nearest = difflib.get_close_matches(name, list(known), 1)
+        hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {sorted(known)}"
+        raise ValueError(f"{name!r} is not a known {what}: {hint}")
+
+
+def run(passes: Iterable[Pass], module: ir.Module) -> None:
+    """Run the module passes among `passes` on a valid module, in place."""
+    with module.context, ir.Location.unknown():
+        for step in passes:
+            if isinstance(step, ModulePass):
+                step.run(module)
+                try:
+                    verify(module)
+                except ModuleError as error:
+                    raise ModuleError(f"the pass {step.name} broke the module: {error}") from None

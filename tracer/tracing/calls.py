@@ -1,0 +1,172 @@
+"""Tracing a Python call: its arguments become parameters, and its effects on them become results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tracer.ir.tensors import DType, Shape
+from tracer.tracing import operands, trees
+from tracer.tracing.array import Kind, TracedArray, wrap
+from tracer.tracing.frames import Value, current_frame
+from tracer.tracing.functions import Function, trace_function
+from tracer.tracing.layouts import Layout, laid_out, layout_of
+from tracer.tracing.operands import destination
+
+
+class Spec(NamedTuple):
+    """All that a trace knows of an array, short of its elements."""
+
+    shape: Shape
+    dtype: DType
+    kind: Kind = "array"
+    layout: Layout | None = None
+    writeable: bool = True
+
+    def holding(self, value: Value) -> TracedArray:
+        if self.kind != "array":
+            return wrap(value, self.kind)
+        array = laid_out(value, self.layout)
+        array.writeable = self.writeable
+        return array
+
+
+def spec_of(leaf: Any) -> Spec:
+    if type(leaf) is np.ndarray:
+        return Spec(leaf.shape, leaf.dtype, "array", layout_of(leaf), leaf.flags.writeable)
+    if isinstance(leaf, TracedArray):
+        return Spec(leaf.shape, leaf.dtype, leaf.kind, layout_of(leaf), leaf.writeable)
+    if isinstance(leaf, np.ndarray):
+        return spec_of(operands.operand(leaf))
+    return Spec(operands.shape_of(leaf), operands.dtype_of(leaf), operands.kind_of(leaf))
+
+
+class Arguments:
+    """The arguments of one call, taken apart."""
+
+    def __init__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        flattener = trees.Flattener()
+        self.node = flattener.visit((tuple(args), tuple(kwargs.items())))
+        self.leaves, self.containers, self.statics = flattener.leaves, flattener.containers, flattener.statics
+        self.specs = tuple(map(spec_of, self.leaves))
+
+    def values(self) -> list[Value]:
+        return [operands.value_of(leaf) for leaf in self.leaves]
+
+
+@dataclass
+class Outcome:
+    """What a call returns and changes, and how its outputs make that up.
+
+    The first outputs are the leaves of the result, then those of the containers that it changed.
+    """
+
+    result: trees.Node
+    result_size: int
+    changed: tuple[trees.Node, ...]
+    specs: list[Spec]
+    reused_containers: dict[int, int]  # the outputs' containers that are the arguments'
+    returned_leaves: dict[int, int]  # the outputs that are arguments
+    repeated_leaves: dict[int, int]  # the outputs that are the same array as an earlier one
+    mutated: dict[int, int]  # for each parameter that was written to, the output with its new contents
+    returns_views: bool
+
+    def rebuild(self, arguments: Arguments, leaves: list[Any]) -> Any:
+        """Change the arguments' containers as the call did, and give its result."""
+        for place, number in self.returned_leaves.items():
+            leaves[place] = arguments.leaves[number]
+        for place, earlier in self.repeated_leaves.items():
+            leaves[place] = leaves[earlier]
+        reuse = {place: arguments.containers[number] for place, number in self.reused_containers.items()}
+        builder = trees.Builder(leaves, reuse)
+        result = builder.build(self.result)
+        for node in self.changed:
+            builder.build(node)
+        return result
+
+    def finish(self, arguments: Arguments, outputs: Sequence[Value]) -> Any:
+        """Complete a call that is itself in a trace."""
+        for number, place in self.mutated.items():
+            destination(arguments.leaves[number]).write(outputs[place])
+        return self.rebuild(arguments, [spec.holding(value) for spec, value in zip(self.specs, outputs)])
+
+
+def run(
+    function: Callable[..., Any],
+    node: trees.Node,
+    parameters: Sequence[TracedArray],
+    leaves: Sequence[TracedArray] | None = None,
+) -> tuple[list[Value], Outcome]:
+    """Call `function` on the arguments that `node` builds from `leaves`: the parameters, or views of them."""
+    leaves = parameters if leaves is None else leaves
+    builder = trees.Builder(leaves)
+    args, kwargs = builder.build(node)
+    before = [parameter.buffer.value for parameter in parameters]
+    is_unchanged = [trees.same_contents(container) for container in builder.containers]
+
+    result = function(*args, **dict(kwargs))
+
+    flattener = trees.Flattener()
+    result_node, result_size = flattener.visit(result), len(flattener.leaves)
+    changed = tuple(flattener.visit(item) for item, check in zip(builder.containers, is_unchanged) if not check())
+    arrays = flattener.leaves
+    returned = trees.reused(arrays, leaves)
+    repeated = {place: first for place, first in _first_places(arrays).items() if first != place}
+    specs = [Spec(*spec[:3], spec.layout and Layout(spec.layout.order)) for spec in map(spec_of, arrays)]
+    new = [item for place, item in enumerate(arrays) if place not in returned and place not in repeated]
+    returns_views = _share_memory(new, parameters)
+    places = {id(item): place for place, item in enumerate(arrays)}
+    mutated = {}
+    for number, parameter in enumerate(parameters):
+        if parameter.buffer.value is not before[number] or parameter.buffer.lost:
+            mutated[number] = places.get(id(parameter), len(arrays))
+            arrays += [parameter] * (id(parameter) not in places)
+    reused = trees.reused(flattener.containers, builder.containers)
+    outcome = Outcome(result_node, result_size, changed, specs, reused, returned, repeated, mutated, returns_views)
+    return [operands.value_of(item) for item in arrays], outcome
+
+
+def _first_places(items: Sequence[Any]) -> dict[int, int]:
+    firsts: dict[int, int] = {}
+    return {place: firsts.setdefault(id(item), place) for place, item in enumerate(items)}
+
+
+def _share_memory(results: Sequence[Any], parameters: Sequence[TracedArray]) -> bool:
+    """Whether the results are views of each other, of the parameters, or of arrays from outside."""
+    buffers = [item.buffer for item in results if isinstance(item, TracedArray) and item.kind == "array"]
+    everything = {*buffers, *(parameter.buffer for parameter in parameters)}
+    is_from_outside = any(buffer.frame is not current_frame() for buffer in buffers)
+    return is_from_outside or len(everything) < len(buffers) + len(parameters)
+
+
+def trace_call(
+    function: Callable[..., Any],
+    name: str,
+    node: trees.Node,
+    specs: Sequence[Spec],
+    always_inline: bool = False,
+) -> tuple[Function, Outcome]:
+    """Trace `function`, on arguments of this structure, as a function of the current program."""
+    outcomes = []
+
+    def body(values: list[Value]) -> list[Value]:
+        parameters = [spec.holding(value) for spec, value in zip(specs, values)]
+        outputs, outcome = run(function, node, parameters)
+        outcomes.append(outcome)
+        return outputs
+
+    traced = trace_function(name, body, [spec[:2] for spec in specs], always_inline=always_inline)
+    return traced, outcomes[-1]
+
+
+def writes_to_shared_memory(arguments: Arguments, function: Function, outcome: Outcome) -> bool:
+    """Whether the function was traced as if arrays were separate that are not, and it matters."""
+    buffers = [leaf.buffer if isinstance(leaf, TracedArray) else None for leaf in arguments.leaves]
+    reached = [*buffers, *function.captured]
+    written = [*(buffers[number] for number in outcome.mutated), *function.written]
+    return any(buffer is not None and reached.count(buffer) > 1 for buffer in written)
+
+
+def name_of(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))

@@ -1,0 +1,36 @@
+"""What a library built on the tracer may ask about the current trace."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import jax
+
+from tracer.tracing import scalars
+from tracer.tracing.array import TracedArray, wrap
+from tracer.tracing.frames import active_frame, current_frame
+
+
+class LinearForm(NamedTuple):
+    """`scale * base + offset`, with plain `scale` and `offset`. Equal keys mean equal bases."""
+
+    base: TracedArray
+    key: Hashable
+    scale: Any
+    offset: Any
+
+
+def linear_form(number: TracedArray) -> LinearForm:
+    """A traced scalar as a multiple of another, plus a constant: for `2 * x[3] + 1`, the base is `x[3]`."""
+    form = scalars.linear_form(number.read())
+    return LinearForm(wrap(form.base), form.key, form.scale, form.offset)
+
+
+def scope() -> object:
+    """Stands for the function, loop body or branch being traced. A traced value may be kept while this stays the same."""
+    return active_frame.get()
+
+
+def platform() -> str:
+    """The platform that the current trace is for, such as "cpu" or "gpu"."""
+    device = current_frame().program.device or jax.config.jax_default_device or jax.local_devices()[0]
+    return str(getattr(device, "platform", device))
