@@ -17,7 +17,7 @@ from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, SymbolDCE, 
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import is_tracing
-from tracer.tracing.introspection import linear_form, platform, scope
+from tracer.tracing.introspection import is_in_scope, linear_form, platform
 from tracer.tracing.trees import Static
 
-__all__ = ["jit", "compile", "code_hlo", "code_xla", "compare", "Compiled", "Comparison", "Module", "outline", "cond", "while_loop", "fori_loop", "scan", "grad", "value_and_grad", "jvp", "vjp", "jacobian", "hessian", "vmap", "custom_vjp", "TracedArray", "ConcreteArray", "asarray", "to_device", "hlo_call", "jax_call", "Inline", "CancelTransposes", "CSE", "SymbolDCE", "ModulePass", "TracingPass", "register_pass", "TraceError", "ModuleError", "Static", "is_traced", "is_tracing", "linear_form", "mark_library", "platform", "scope", "tracing_passes"]
+__all__ = ["jit", "compile", "code_hlo", "code_xla", "compare", "Compiled", "Comparison", "Module", "outline", "cond", "while_loop", "fori_loop", "scan", "grad", "value_and_grad", "jvp", "vjp", "jacobian", "hessian", "vmap", "custom_vjp", "TracedArray", "ConcreteArray", "asarray", "to_device", "hlo_call", "jax_call", "Inline", "CancelTransposes", "CSE", "SymbolDCE", "ModulePass", "TracingPass", "register_pass", "TraceError", "ModuleError", "Static", "is_traced", "is_tracing", "linear_form", "mark_library", "platform", "is_in_scope", "tracing_passes"]

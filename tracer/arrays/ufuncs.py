@@ -118,6 +118,8 @@ def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> l
     if ufunc.__name__.startswith("logical_"):
         values = [ops.convert(value, ops.BOOL) for value in values]
     kind, is_uniform = values[0].dtype.kind, first.dtype == values[-1].dtype
+    if ufunc is np.bitwise_count and kind == "u":
+        return [ops.convert(ops.elementwise(OPS[ufunc, kind], values), dtypes[0])]
     if (ufunc, kind) in OPS:
         return [ops.elementwise(OPS[ufunc, kind], values, dtypes[0])]
     if ufunc in _DIRECTIONS and is_uniform and (kind != "c" or ufunc in (np.equal, np.not_equal)):

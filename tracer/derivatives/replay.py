@@ -93,4 +93,4 @@ def _integer(value: ir.Value) -> int | None:
     op = editing.definition(value)
     if op is None or op.name != "stablehlo.constant" or tensors.dtype_of(value.type).kind not in "iu":
         return None
-    return int(tensors.read_constant(op.attributes["value"]))
+    return int(tensors.read_constant(op))

@@ -27,7 +27,7 @@ def _dtype(op: ir.Operation) -> tensors.DType:
 
 
 def _constant(op: ir.Operation) -> Any:
-    elements = tensors.read_constant(op.attributes["value"])
+    elements = tensors.read_constant(op)
     return elements if elements.shape == _shape(op) else lax.broadcast(elements, _shape(op))
 
 

@@ -64,7 +64,7 @@ ELEMENTWISE = [
     Elementwise("stablehlo.shift_left", lax.shift_left, {np.left_shift: "iu"}),
     Elementwise("stablehlo.shift_right_arithmetic", lax.shift_right_arithmetic, {np.right_shift: "i"}),
     Elementwise("stablehlo.shift_right_logical", lax.shift_right_logical, {np.right_shift: "u"}),
-    Elementwise("stablehlo.popcnt", lax.population_count, {}),
+    Elementwise("stablehlo.popcnt", lax.population_count, {np.bitwise_count: "u"}),
     Elementwise("stablehlo.count_leading_zeros", lax.clz, {}),
     Elementwise("stablehlo.real", jnp.real, {}),
     Elementwise("stablehlo.imag", jnp.imag, {}),

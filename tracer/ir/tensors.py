@@ -32,8 +32,13 @@ def shape_of(tensor: ir.Type) -> Shape:
     return tuple(tensor.shape)
 
 
+def has_dtype(tensor: ir.Type) -> bool:
+    """Whether the type is one of a NumPy array."""
+    return isinstance(tensor, ir.RankedTensorType) and tensor.has_static_shape and str(tensor.element_type) in _DTYPES
+
+
 def dtype_of(tensor: ir.Type) -> DType:
-    if not isinstance(tensor, ir.RankedTensorType) or str(tensor.element_type) not in _DTYPES:
+    if not has_dtype(tensor):
         raise ModuleError(f"{tensor} has no NumPy equivalent")
     return _DTYPES[str(tensor.element_type)]
 
@@ -48,21 +53,21 @@ def write_constant(array: NDArray, shape: Shape) -> ir.Attribute:
     return ir.DenseElementsAttr.get(np.ascontiguousarray(array), type=element_type, shape=shape)
 
 
-def read_constant(attribute: ir.Attribute) -> NDArray:
-    """The elements of a constant: one element if they are all alike, or else the whole array."""
-    dtype = dtype_of(attribute.type)
+def read_constant(constant: ir.Operation) -> NDArray:
+    """The elements of a `stablehlo.constant`: one element if they are all alike, or else the whole array."""
+    shape, dtype = shape_of(constant.result.type), dtype_of(constant.result.type)
     if dtype.kind == "c":
-        elements = _parse_complex(str(attribute), dtype)
-    elif attribute.is_splat:
+        elements = _read_complex(constant, dtype)
+    elif (attribute := constant.attributes["value"]).is_splat:
         elements = np.array(attribute.get_splat_value().value).astype(dtype)
     else:
         elements = np.array(attribute, dtype)
-    return elements.reshape(() if attribute.is_splat else shape_of(attribute.type))
+    return elements.reshape(() if elements.size == 1 else shape)
 
 
-def _parse_complex(text: str, dtype: DType) -> NDArray:
-    # The bindings cannot read complex elements, but the assembly text is exact.
-    body = text[len("dense<") : text.index(">")]
+def _read_complex(constant: ir.Operation, dtype: DType) -> NDArray:
+    # The bindings cannot read a complex attribute, but its text is exact. Printing a detached copy is the quick way.
+    body = re.split(r"dense<|>", constant.clone(False).get_asm(assume_verified=True))[1]
     if body.startswith('"0x'):
         return np.frombuffer(bytes.fromhex(body[3:-1]), dtype)
     part = np.finfo(dtype).dtype

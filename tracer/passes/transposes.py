@@ -79,8 +79,8 @@ def _simplify_transpose(op: ir.Operation) -> ir.Value | None:
         return _create(op, _RESHAPE, [operand], shape, {})
     if _is_uniform(operand):
         return _resized(op, operand, shape)
-    if constant := _source(operand, "stablehlo.constant"):
-        elements = tensors.read_constant(constant.attributes["value"]).transpose(permutation)
+    if (constant := _source(operand, "stablehlo.constant")) and tensors.has_dtype(operand.type):
+        elements = tensors.read_constant(constant).transpose(permutation)
         return _create(op, constant.name, [], shape, {"value": tensors.write_constant(elements, tuple(shape))})
     return None
 
@@ -96,7 +96,7 @@ def _simplify_reshape(op: ir.Operation) -> ir.Value | None:
 def _is_uniform(value: ir.Value) -> bool:
     """Whether all the elements are alike, so that their order does not matter."""
     if constant := _source(value, "stablehlo.constant"):
-        return bool(getattr(constant.attributes["value"], "is_splat", False))
+        return tensors.has_dtype(value.type) and not tensors.read_constant(constant).shape
     broadcast = _source(value, "stablehlo.broadcast_in_dim")
     return broadcast is not None and not broadcast.operands[0].type.shape
 
@@ -104,9 +104,10 @@ def _is_uniform(value: ir.Value) -> bool:
 def _resized(before: ir.Operation, uniform: ir.Value, shape: Sequence[int]) -> ir.Value:
     source = uniform.owner.operation
     result = ir.RankedTensorType.get(list(shape), uniform.type.element_type)
-    attributes = editing.attributes_of(source)
-    if "value" in attributes:
-        attributes["value"] = tensors.write_constant(tensors.read_constant(attributes["value"]), tuple(shape))
+    if source.name == "stablehlo.constant":
+        attributes = {"value": tensors.write_constant(tensors.read_constant(source), tuple(shape))}
+    else:
+        attributes = editing.attributes_of(source)
     return ir.Operation.create(source.name, [result], list(source.operands), attributes, ip=ir.InsertionPoint(before)).result
 
 

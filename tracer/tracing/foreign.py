@@ -7,7 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 from jax.extend.mlir import ir
+from jax.interpreters import mlir
 
+from tracer.errors import TraceError
 from tracer.ir import editing, merging, tensors
 from tracer.ir.verify import verify
 from tracer.tracing import operands, ops, trees
@@ -22,7 +24,11 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], al
     types = [jax.ShapeDtypeStruct(item.shape, item.dtype) for item in inputs]
     with jax.enable_x64(True), jax.default_device(program.device), jax.default_matmul_precision("highest"):
         traced = jax.jit(lambda *arrays: function(*arrays), keep_unused=True).trace(*types)
-        lowered = traced.lower().compiler_ir()
+        # By default JAX turns large constants into arguments that only it knows how to fill.
+        lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
+    custom_calls = (op for op in editing.walk(lowered.operation) if op.name == "stablehlo.custom_call")
+    if any("python" in op.attributes["call_target_name"].value for op in custom_calls):
+        raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
     defined = editing.functions(program.module)
     ours = {merging.base_name(symbol) for symbol, op in defined.items() if editing.ALWAYS_INLINE not in op.attributes}
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 
 from tracer.tracing import scalars
-from tracer.tracing.array import TracedArray, wrap
+from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import active_frame, current_frame
 
 
@@ -25,9 +25,10 @@ def linear_form(number: TracedArray) -> LinearForm:
     return LinearForm(wrap(form.base), form.key, form.scale, form.offset)
 
 
-def scope() -> object:
-    """Stands for the function, loop body or branch being traced. A traced value may be kept while this stays the same."""
-    return active_frame.get()
+def is_in_scope(array: Any) -> bool:
+    """Whether `array` can be used here. A traced one cannot outside the function, loop body or branch that made it."""
+    frame = active_frame.get()
+    return not is_traced(array) or (frame is not None and array.buffer.frame in frame.lineage())
 
 
 def platform() -> str:

@@ -1,0 +1,201 @@
+"""What every block can do, and the three ways to combine blocks of one size: product, sum and multiple."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+import tracer
+
+Array: TypeAlias = Any  # a NumPy array or number, or a traced one
+Qubits: TypeAlias = tuple[int, ...]
+Controls: TypeAlias = tuple[tuple[int, int], ...]  # each qubit, with the value that it must have
+
+
+class Placed(NamedTuple):
+    """A block on some qubits of a larger one. Its qubit 0 is `qubits[0]`."""
+
+    block: Block
+    qubits: Qubits
+    controls: Controls = ()
+
+
+class Block:
+    """An immutable linear map on `nqubits` qubits."""
+
+    nqubits: int
+    __array_ufunc__ = None  # so that `np.float64(2) * block` comes here
+
+    def _set(self, **fields: Any) -> None:
+        vars(self).update(fields)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("blocks are immutable")
+
+    def adjoint(self) -> Block:
+        raise NotImplementedError
+
+    def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed] | None:
+        """The blocks that this one applies in turn when it is placed so, or None if it is not made that way."""
+        return None
+
+    def children(self) -> Sequence[Block]:
+        return ()
+
+    def label(self) -> str:
+        return type(self).__name__.lower()
+
+    def __repr__(self) -> str:
+        return "\n".join(_tree_lines(self))
+
+    def __matmul__(self, other: Block) -> Block:
+        return Chain([other, self]) if isinstance(other, Block) else NotImplemented
+
+    def __add__(self, other: Any) -> Block:
+        if isinstance(other, Block):
+            return Add([self, other])
+        if type(other) is int and other == 0:  # where `sum` starts
+            return self
+        return self + other * Chain([], self.nqubits) if is_number(other) else NotImplemented
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Block:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Block:
+        return -self + other
+
+    def __neg__(self) -> Block:
+        return Scale(-1.0, self)
+
+    def __mul__(self, weight: Any) -> Block:
+        if isinstance(weight, Block):
+            raise TypeError("`*` multiplies a block by a number: use `A @ B` for the product of blocks")
+        return Scale(weight, self)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> Block:
+        return Scale(1 / divisor, self)
+
+
+class _Sequence(Block):
+    """Blocks of one size. They stay nested as they were built, so that `c = chain(c, gate)` takes constant time."""
+
+    blocks: tuple[Block, ...]
+
+    def __init__(self, blocks: Iterable[Block], nqubits: int | None = None) -> None:
+        blocks = tuple(map(checked, blocks))
+        sizes = {block.nqubits for block in blocks} | ({nqubits} if nqubits is not None else set())
+        if not sizes:
+            raise ValueError(f"an empty {self.label()} needs its qubit count, as in `chain(3, [])`")
+        if len(sizes) > 1:
+            raise ValueError(f"the blocks of a {self.label()} must have one size, not {sorted(sizes)} qubits: use `put`")
+        self._set(blocks=blocks, nqubits=sizes.pop())
+
+    def children(self) -> Sequence[Block]:
+        flat, pending = [], [self]
+        while pending:
+            block = pending.pop()
+            if type(block) is type(self):
+                pending += reversed(block.blocks)  # type: ignore[arg-type]
+            else:
+                flat.append(block)
+        return flat
+
+    def __tracer_state__(self) -> dict[str, Any]:
+        if any(type(block) is type(self) for block in self.blocks):
+            self._set(blocks=tuple(self.children()))
+        return vars(self)
+
+
+class Chain(_Sequence):
+    """Its blocks one after another, the first one first."""
+
+    def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
+        return [Placed(block, qubits, controls) for block in self.blocks]
+
+    def adjoint(self) -> Block:
+        return Chain([block.adjoint() for block in reversed(self.children())], self.nqubits)
+
+
+class Add(_Sequence):
+    """The sum of its blocks."""
+
+    def label(self) -> str:
+        return "sum"
+
+    def adjoint(self) -> Block:
+        return Add([block.adjoint() for block in self.children()], self.nqubits)
+
+
+class Scale(Block):
+    """A multiple of a block. The weight may be traced."""
+
+    weight: Array
+    block: Block
+
+    def __init__(self, weight: Array, block: Block) -> None:
+        self._set(weight=scalar(weight, "a weight"), block=block, nqubits=block.nqubits)
+
+    def children(self) -> Sequence[Block]:
+        return [self.block]
+
+    def label(self) -> str:
+        return f"{show(self.weight)} *"
+
+    def adjoint(self) -> Block:
+        return Scale(np.conj(self.weight), self.block.adjoint())
+
+
+def checked(block: Any) -> Block:
+    if not isinstance(block, Block):
+        hint = f": call it, as in {block.__name__}(0.5)" if callable(block) and hasattr(block, "__name__") else ""
+        raise TypeError(f"expected a block, not {block!r}{hint}")
+    return block
+
+
+def is_number(item: Any) -> bool:
+    return isinstance(item, numbers.Number) or getattr(item, "shape", None) == ()
+
+
+def scalar(item: Any, role: str) -> Array:
+    """`item` as a number that later writes to an array cannot change."""
+    if not is_number(item):
+        raise TypeError(f"{role} must be one number, not {f'an array of shape {item.shape}' if hasattr(item, 'shape') else repr(item)}")
+    if tracer.is_traced(item):
+        return item[()] if item.kind == "array" else item
+    return complex(item) if np.iscomplexobj(item) else float(item)
+
+
+def show(number: Array) -> str:
+    return "traced" if tracer.is_traced(number) else f"{number:.6g}"
+
+
+def placed_leaves(block: Block, qubits: Qubits | None = None) -> list[Placed]:
+    """What `block` applies, in order, down to the blocks that have no parts."""
+    leaves, pending = [], [Placed(block, tuple(range(block.nqubits)) if qubits is None else qubits)]
+    while pending:
+        item = pending.pop()
+        parts = item.block.parts(item.qubits, item.controls)
+        if parts is None:
+            leaves.append(item)
+        else:
+            pending += reversed(parts)
+    return leaves
+
+
+def _tree_lines(block: Block) -> Iterator[str]:
+    label, children = block.label(), block.children()
+    while len(children) == 1 and not isinstance(block, _Sequence):
+        (block,) = children
+        label, children = f"{label} {block.label()}", block.children()
+    yield label
+    for number, child in enumerate(children, 1):
+        first, later = ("└─ ", "   ") if number == len(children) else ("├─ ", "│  ")
+        for row, line in enumerate(_tree_lines(child)):
+            yield (later if row else first) + line

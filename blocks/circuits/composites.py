@@ -1,0 +1,110 @@
+"""Blocks that place other blocks on qubits."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import tracer
+from blocks.circuits.block import Block, Chain, Controls, Placed, Qubits, checked
+
+Locations: TypeAlias = int | Iterable[int]
+
+
+class Put(Block):
+    """A block on some of the qubits, acting where the control qubits have their values."""
+
+    block: Block
+    qubits: Qubits
+    controls: Controls
+
+    def __init__(self, nqubits: int, qubits: Qubits, block: Block, controls: Controls = ()) -> None:
+        self._set(nqubits=nqubits, qubits=qubits, block=block, controls=controls)
+
+    def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
+        own = tuple((qubits[qubit], value) for qubit, value in self.controls)
+        return [Placed(self.block, tuple(qubits[qubit] for qubit in self.qubits), controls + own)]
+
+    def children(self) -> Sequence[Block]:
+        return [self.block]
+
+    def label(self) -> str:
+        place = ", ".join(map(str, self.qubits))
+        conditions = ", ".join(f"{qubit}" if value else f"¬{qubit}" for qubit, value in self.controls)
+        return f"control({conditions} → {place})" if self.controls else f"put({place})"
+
+    def adjoint(self) -> Block:
+        return Put(self.nqubits, self.qubits, self.block.adjoint(), self.controls)
+
+
+def qubit_count(nqubits: Any) -> int:
+    if not hasattr(nqubits, "__index__") or operator.index(nqubits) < 1:
+        raise ValueError(f"a qubit count is a positive int, not {nqubits!r}")
+    return operator.index(nqubits)
+
+
+def locations(nqubits: int, given: Any) -> Qubits:
+    """One qubit or several as a tuple, once it is checked that they exist and differ."""
+    items = (given,) if type(given) is int or not _is_sequence(given) else tuple(given)
+    for item in items:
+        if type(item) is not int and (tracer.is_traced(item) or not hasattr(item, "__index__")):
+            raise TypeError(f"a qubit is a Python int that is known while tracing, not {item!r}")
+        if not 0 <= item < nqubits:
+            raise ValueError(f"qubit {item} is out of range: the {nqubits} qubits count from 0")
+    qubits = tuple(map(operator.index, items))
+    if len(set(qubits)) < len(qubits):
+        raise ValueError(f"qubit {next(q for q in qubits if qubits.count(q) > 1)} is used twice in {qubits}")
+    return qubits
+
+
+def _is_sequence(item: Any) -> bool:
+    return isinstance(item, Iterable) and getattr(item, "shape", None) != ()
+
+
+def put(nqubits: int, locs: Locations, block: Block) -> Block:
+    """`block` on the qubits `locs` of `nqubits`. The first location is its low qubit."""
+    return control(nqubits, (), locs, block)
+
+
+def control(nqubits: int, controls: Locations, locs: Locations, block: Block, values: Locations | None = None) -> Block:
+    """`block` on `locs`, where the qubits `controls` have `values`, by default all 1."""
+    nqubits = qubit_count(nqubits)
+    qubits, conditions = locations(nqubits, locs), ()
+    if checked(block).nqubits != len(qubits):
+        raise ValueError(f"the block acts on {block.nqubits} qubits, but is put on {len(qubits)}: {qubits}")
+    if on := locations(nqubits, controls):
+        locations(nqubits, on + qubits)
+        wanted = [1] * len(on) if values is None else list(values if _is_sequence(values) else [values])  # type: ignore[arg-type, list-item]
+        if len(wanted) != len(on) or any(value not in (0, 1) for value in wanted):
+            raise ValueError(f"each of the {len(on)} controls needs a value of 0 or 1, not {values}")
+        conditions = tuple(zip(on, map(int, wanted)))
+    return Put(nqubits, qubits, block, conditions)
+
+
+def _blocks(items: Sequence[Any]) -> Iterable[Block]:
+    return items[0] if len(items) == 1 and isinstance(items[0], Iterable) else items
+
+
+def chain(*blocks: Any) -> Block:
+    """The blocks, or those of one iterable, in the order that they apply. A qubit count may come first."""
+    if blocks and hasattr(blocks[0], "__index__"):
+        return Chain(_blocks(blocks[1:]), qubit_count(blocks[0]))
+    return Chain(_blocks(blocks))
+
+
+def kron(*blocks: Any) -> Block:
+    """The blocks, or those of one iterable, side by side. The first is on the low qubits."""
+    factors = list(map(checked, _blocks(blocks)))
+    if not factors:
+        raise ValueError("kron needs at least one block")
+    total, placed = sum(block.nqubits for block in factors), []
+    low = 0
+    for block in factors:
+        placed.append(Put(total, tuple(range(low, low + block.nqubits)), block))
+        low += block.nqubits
+    return Chain(placed)
+
+
+def repeat(nqubits: int, block: Block, locs: Locations | None = None) -> Block:
+    """A one-qubit block on each of `locs`, by default all the qubits."""
+    nqubits = qubit_count(nqubits)
+    return Chain([put(nqubits, q, block) for q in locations(nqubits, range(nqubits) if locs is None else locs)], nqubits)

@@ -1,0 +1,141 @@
+"""Gates as the scheduler sees them."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from blocks.circuits import gates, matrices, paulis
+from blocks.circuits.block import Controls, Placed, Qubits
+from blocks.circuits.gates import ConstantGate, Gate, Parametrised
+
+WIDEST_GATE = 6
+# A controlled gate or a Pauli rotation on more qubits than this does not become one matrix.
+_WIDEST_EXPANDED = 3
+_WIDEST_FOLDED = 4
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A gate on `qubits`. The last of those are controls with `values`, which its matrix includes."""
+
+    gate: Gate
+    qubits: Qubits
+    # For each qubit, the Pauli matrix that the gate commutes with there, or "" for none.
+    bases: tuple[str, ...]
+    values: tuple[int, ...] = ()
+    # Controls that are not in the matrix. Such a node has a step to itself.
+    conditions: Controls = ()
+    mask: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.mask = sum(1 << qubit for qubit in self.qubits)
+
+    @property
+    def is_cnot(self) -> bool:
+        return self.gate is gates.CNOT and not self.values and not self.conditions
+
+
+def is_fusable(leaf: Placed) -> bool:
+    gate = leaf.block
+    return isinstance(gate, Gate) and gate.is_unitary and (gate.nqubits <= WIDEST_GATE or _word(gate) is not None)
+
+
+def nodes_of(leaves: Sequence[Placed]) -> list[Node]:
+    nodes: list[Node] = []
+    wide: list[Placed] = []
+    for leaf in leaves:
+        if len(_word(leaf.block) or "") > _WIDEST_EXPANDED:
+            wide.append(leaf)
+        else:
+            nodes += _narrowed(wide) if wide else ()
+            nodes += _nodes_of_leaf(leaf)
+            wide = []
+    return nodes + list(_narrowed(wide))
+
+
+def _word(block: object) -> str | None:
+    return block.word if isinstance(block, Parametrised) else None
+
+
+def _cnot(control: int, target: int) -> Node:
+    return Node(gates.CNOT, (control, target), ("Z", "X"))
+
+
+def _nodes_of_leaf(leaf: Placed) -> list[Node]:
+    gate, qubits, controls = leaf
+    assert isinstance(gate, Gate)
+    if gate is gates.X and len(controls) == 1 and controls[0][1]:
+        return [_cnot(controls[0][0], qubits[0])]
+    if gate is gates.SWAP and not controls:
+        return [_cnot(*qubits), _cnot(*qubits[::-1]), _cnot(*qubits)]
+    if not controls or len(qubits) + len(controls) > _WIDEST_EXPANDED:
+        return [Node(gate, qubits, _bases(gate), (), controls)]
+    on, values = zip(*controls)
+    return [Node(gate, qubits + on, _bases(gate) + ("Z",) * len(on), values)]
+
+
+def _bases(gate: Gate) -> tuple[str, ...]:
+    if isinstance(gate, ConstantGate):
+        return _bases_of_constant(gate)
+    assert isinstance(gate, Parametrised)
+    return _bases_of_constant(gate.generator) if gate.generator else tuple(gate.word or "Z")
+
+
+@functools.lru_cache(256)
+def _bases_of_constant(gate: ConstantGate) -> tuple[str, ...]:
+    def commutes(letter: str, qubit: int) -> bool:
+        other = matrices.word_matrix("I" * qubit + letter + "I" * (gate.nqubits - qubit - 1))
+        return np.array_equal(other @ gate.elements, gate.elements @ other)
+
+    return tuple(next((letter for letter in "ZXY" if commutes(letter, q)), "") for q in range(gate.nqubits))
+
+
+def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
+    """Wide Pauli rotations as narrow ones between CNOTs, which cost the engine nothing.
+
+    Neighbours share their CNOTs while they fit on a few qubits, as the eight of a double excitation do.
+    """
+    cnots: list[tuple[int, int]] = []
+    kept = 0
+    for rotation in rotations:
+        gate, qubits, controls = rotation
+        assert isinstance(gate, Parametrised) and gate.word
+        word = (*paulis.masks(gate.word, qubits), 1)
+        more, folded = _fold(functools.reduce(_conjugated, cnots, word), kept)
+        if cnots and (controls or (kept | folded[0] | folded[1]).bit_count() > _WIDEST_FOLDED):
+            yield from (_cnot(*pair) for pair in reversed(cnots))
+            cnots, kept = [], 0
+            more, folded = _fold(word, kept)
+        yield from (_cnot(*pair) for pair in more)
+        cnots += more
+        kept |= folded[0] | folded[1]
+        letters, qubits = paulis.word_of(*folded[:2])
+        narrow = gates.pauli_rotation(letters, gate.angle if folded[2] > 0 else -gate.angle)
+        yield from _nodes_of_leaf(Placed(narrow, qubits, controls))
+    yield from (_cnot(*pair) for pair in reversed(cnots))
+
+
+_SignedWord = tuple[int, int, int]  # its X mask, its Z mask and its sign
+
+
+def _conjugated(word: _SignedWord, cnot: tuple[int, int]) -> _SignedWord:
+    (x, z, sign), (control, target) = word, cnot
+    x_control, x_target, z_control, z_target = x >> control & 1, x >> target & 1, z >> control & 1, z >> target & 1
+    flips = x_control and z_target and x_target == z_control
+    return x ^ x_control << target, z ^ z_target << control, -sign if flips else sign
+
+
+def _fold(word: _SignedWord, kept: int) -> tuple[list[tuple[int, int]], _SignedWord]:
+    """CNOTs away from the qubits in `kept` that leave the word on at most two others, and the word after them."""
+    cnots = []
+    with_x = paulis.word_of(word[0] & ~kept, 0)[1]
+    for qubit in with_x[1:]:
+        cnots.append((with_x[0], qubit))
+        word = _conjugated(word, cnots[-1])
+    with_z = sorted(paulis.word_of(0, word[1] & ~kept)[1], key=lambda qubit: qubit not in with_x[:1])
+    for qubit in with_z[1:]:
+        cnots.append((qubit, with_z[0]))
+        word = _conjugated(word, cnots[-1])
+    return cnots, word

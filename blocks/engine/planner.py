@@ -1,0 +1,83 @@
+"""Choosing the width of the steps, and the lengths of products, by an estimate of the time that they take."""
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from blocks.engine import products, schedule
+from blocks.engine.nodes import Node
+from blocks.engine.products import Product
+from blocks.engine.schedule import Run, Step
+
+# Candidates are compared on this many runs from the middle of a longer circuit.
+_SAMPLE = 600
+
+
+class Costs(NamedTuple):
+    """Nanoseconds, for an energy and its gradient in complex128."""
+
+    step: float
+    amplitude: dict[int, float]  # in a step, by the width
+    slice: dict[int, float]  # of a product, by its width
+    factor: float  # for each slice of a batch's longest product
+
+
+COSTS = {
+    "cpu": Costs(4000, {1: 3.4, 2: 3.8, 3: 4.6, 4: 6.9, 5: 11.5}, {1: 40, 2: 200, 3: 1500, 4: 4500, 5: 20000}, 2000),
+    "gpu": Costs(40000, {2: 0.09, 3: 0.09, 4: 0.09, 5: 0.1, 6: 0.15}, {1: 1, 2: 1, 3: 5, 4: 20, 5: 100, 6: 500}, 30000),
+}
+
+
+class Plan(NamedTuple):
+    steps: list[Step]  # the last has no matrix
+    products: list[Product]
+    nanoseconds: float
+
+
+def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> Plan:
+    costs = COSTS.get(platform, COSTS["gpu"])
+    runs, narrowest = schedule.runs_of(nodes), max(len(node.qubits) for node in nodes)
+    widths = sorted({min(max(candidate, narrowest), nqubits) for candidate in ([width] if width else costs.amplitude)})
+    choices = [(width, with_cnots) for width in widths for with_cnots in {False, any(run.is_cnot for run in runs)}]
+    start = max(len(runs) - _SAMPLE, 0) // 2
+    plans = {choice: _plan(runs[start : start + _SAMPLE], nqubits, costs, *choice) for choice in choices}
+    best = min(plans, key=lambda choice: plans[choice].nanoseconds)
+    return plans[best] if len(runs) <= _SAMPLE else _plan(runs, nqubits, costs, *best)
+
+
+def _plan(runs: Sequence[Run], nqubits: int, costs: Costs, width: int, with_cnots: bool) -> Plan:
+    *steps, last = schedule.schedule(runs, nqubits, width, with_cnots)
+    whole = [products.factorise(step.qubits, step.nodes) for step in steps]
+    step_cost = costs.step + _at(costs.amplitude, width) * 2**nqubits
+    limits: dict[int, int] = {}
+    total = 0.0
+    for level in products.by_width(whole):
+        pieces = [piece for product in whole for piece in products.shortened(product, limits)]
+        lengths = [len(product.slices) for product in products.by_width(pieces)[level]]
+        piece_cost = step_cost if level == width else _at(costs.slice, min(2 * level, width))
+        limits[level], cost = _best_limit(lengths, _at(costs.slice, level), piece_cost, costs.factor)
+        total += cost + (step_cost * len(lengths) if level == width else 0)
+    final_steps, final_products = [], []
+    for step, product in zip(steps, whole):
+        for number, piece in enumerate(products.shortened(product, limits)):
+            final_steps.append(Step([] if number else step.cnots, piece.qubits, [], step.conditions))
+            final_products.append(piece)
+    return Plan([*final_steps, last], final_products, total)
+
+
+def _at(table: dict[int, float], width: int) -> float:
+    nearest = min(table, key=lambda known: abs(known - width))
+    return float(table[nearest] * 2 ** max(width - nearest, 0))
+
+
+def _best_limit(lengths: list[int], slice_cost: float, piece_cost: float, factor_cost: float) -> tuple[int, float]:
+    """The limit on slices at which padding and splitting cost the least together, and that cost."""
+    counts = collections.Counter(max(length, 1) for length in lengths)
+
+    def cost(limit: int) -> float:
+        pieces = sum(math.ceil(length / limit) * count for length, count in counts.items())
+        return (pieces * slice_cost + factor_cost) * limit + (pieces - len(lengths)) * piece_cost
+
+    best = min(range(1, min(max(counts), 64) + 1), key=cost)
+    return best, cost(best)

@@ -1,0 +1,203 @@
+"""Multiplying out the matrices of all the steps at once.
+
+A matrix on w qubits is a product of slices. A slice is a gate of that width, or the Kronecker product of two
+matrices on half the qubits each. So most of the arithmetic is on 2×2 and 4×4 matrices, and each width is one batch.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tracer
+from blocks.circuits import matrices
+from blocks.circuits.block import Array, Qubits
+from blocks.circuits.gates import Parametrised
+from blocks.engine.nodes import Node
+
+# From this size up, XLA's matrix product beats a fused multiply and sum.
+_SMALLEST_DOT = 8
+
+
+class Product(NamedTuple):
+    """Slices in the order that they apply. The matrix is on `qubits`, which are in the first slice's order."""
+
+    qubits: Qubits
+    slices: Sequence[Node | Halves]
+
+
+class Halves(NamedTuple):
+    low: Product
+    high: Product
+
+    @property
+    def qubits(self) -> Qubits:
+        return self.low.qubits + self.high.qubits
+
+
+def _product(qubits: Qubits, slices: Sequence[Node | Halves]) -> Product:
+    return Product(slices[0].qubits if slices else qubits, slices)
+
+
+def factorise(qubits: Qubits, nodes: Sequence[Node]) -> Product:
+    """Arrange gates on `qubits` as few slices."""
+    slices: list[Node | Halves] = []
+    while nodes:
+        if len(nodes[0].qubits) == len(qubits):
+            slices.append(nodes[0])
+            nodes = nodes[1:]
+            continue
+        size = max(_halves(len(qubits))[0], len(nodes[0].qubits))
+        splits = (_split(qubits, low, nodes) for low in itertools.combinations(qubits, size))
+        low, high, of_low, of_high, nodes = min(splits, key=lambda split: len(split[-1]))
+        slices.append(Halves(factorise(low, of_low), factorise(high, of_high)))
+    return _product(qubits, slices)
+
+
+def _halves(width: int) -> tuple[int, int]:
+    return width - width // 2, width // 2
+
+
+def _split(qubits: Qubits, low: Qubits, nodes: Sequence[Node]) -> tuple[Any, ...]:
+    """The two parts of the qubits, the leading gates that lie within each, and the other gates."""
+    mask, blocked = sum(1 << qubit for qubit in low), 0
+    of_low, of_high, left = [], [], []
+    for node in nodes:
+        if node.mask & blocked or (node.mask & mask and node.mask & ~mask):
+            left.append(node)
+            blocked |= node.mask
+        else:
+            (of_low if node.mask & mask else of_high).append(node)
+    return low, tuple(qubit for qubit in qubits if qubit not in low), of_low, of_high, left
+
+
+def by_width(products: Sequence[Product]) -> dict[int, list[Product]]:
+    """These products and all those inside them."""
+    found = collections.defaultdict(list)
+    pending = list(products)
+    for product in pending:
+        found[len(product.qubits)].append(product)
+        pending += [half for item in product.slices if isinstance(item, Halves) for half in item]
+    return dict(sorted(found.items()))
+
+
+def shortened(product: Product, limits: dict[int, int]) -> list[Product]:
+    """Products that apply the same in turn, with no more slices than the limit for each width.
+
+    A batch is padded to its longest product, so one long product would slow them all.
+    """
+    slices: list[Node | Halves] = []
+    for item in product.slices:
+        if isinstance(item, Halves):
+            pairs = itertools.zip_longest(*(shortened(half, limits) for half in item))
+            slices += [Halves(*(part or Product(half.qubits, ()) for part, half in zip(pair, item))) for pair in pairs]
+        else:
+            slices.append(item)
+    limit = limits.get(len(product.qubits), len(slices) + 1)
+    return [_product(product.qubits, slices[start : start + limit]) for start in range(0, len(slices) or 1, limit)]
+
+
+def multiply_out(products: Sequence[Product], dtype: Any) -> Array:
+    """The matrices of products of one width, stacked."""
+    batches: dict[int, Array] = {}
+    places: dict[int, int] = {}
+    for width, batch in by_width(products).items():
+        slices, numbers = _slice_matrices([item for product in batch for item in product.slices], batches, places, dtype)
+        length = max(len(product.slices) for product in batch)
+        identity = np.eye(1 << width, dtype=dtype)[None]
+        if any(len(product.slices) < max(length, 1) for product in batch):
+            slices.append(identity)
+        pool = np.concatenate(slices)
+        chosen = np.full((max(length, 1), len(batch)), len(pool) - 1)
+        rows = np.tile(np.arange(1 << width), (*chosen.shape, 1))
+        for column, product in enumerate(batch):
+            places[id(product)] = column
+            for row, (item, following) in enumerate(zip(product.slices, (*product.slices[1:], product))):
+                chosen[row, column] = numbers[id(item)]
+                rows[row, column] = _reordering(tuple(map(item.qubits.index, following.qubits)))
+        batches[width] = _multiply(_gather(pool, chosen, rows))
+    return batches[len(products[0].qubits)]
+
+
+@functools.cache
+def _reordering(sources: Qubits) -> Array:
+    """For each index, the index of the same basis state when its bit i is at `sources[i]`."""
+    indices = np.arange(1 << len(sources))
+    return sum((indices >> bit & 1) << source for bit, source in enumerate(sources))
+
+
+def pick(stacked: Array, numbers: Array) -> Array:
+    """`stacked[numbers]`, without a gather where they are simply in order."""
+    numbers = np.asarray(numbers)
+    first = numbers.flat[0]
+    if np.array_equal(numbers.ravel(), np.arange(first, first + numbers.size)):
+        return stacked[first : first + numbers.size].reshape(*numbers.shape, *stacked.shape[1:])
+    return np.take(stacked, numbers.astype(np.int32), 0, mode="clip")
+
+
+def _gather(pool: Array, chosen: Array, rows: Array) -> Array:
+    size = pool.shape[-1]
+    if (rows == np.arange(size)).all():
+        return pick(pool, chosen)
+    return pick(pool.reshape(-1, size), chosen[..., None] * size + rows)
+
+
+def _multiply(factors: Array) -> Array:
+    def times(later: Array, earlier: Array) -> Array:
+        if later.shape[-1] >= _SMALLEST_DOT:
+            return later @ earlier
+        terms = (later[:, :, k, None] * earlier[:, None, k, :] for k in range(later.shape[-1]))
+        return functools.reduce(np.add, terms)
+
+    if len(factors) <= 2 or not tracer.is_traced(factors):
+        return functools.reduce(lambda earlier, later: times(later, earlier), factors)
+    return tracer.scan(lambda earlier, later: (times(later, earlier), None), factors[0], factors[1:])[0]
+
+
+def _slice_matrices(
+    slices: Sequence[Node | Halves], batches: dict[int, Array], places: dict[int, int], dtype: Any
+) -> tuple[list[Array], dict[int, int]]:
+    """One stack of matrices for each kind of slice, and each slice's place in all of them, by its id."""
+    kinds = collections.defaultdict(list)
+    for item in slices:
+        kinds[_kind(item)].append(item)
+    stacks, numbers, count = [], {}, 0
+    for kind, items in kinds.items():
+        order: Sequence[int] = range(len(items))
+        if isinstance(items[0], Halves):
+            low, high = (pick(batches[kind[side]], [places[id(item[side])] for item in items]) for side in (0, 1))
+            size = low.shape[-1] * high.shape[-1]
+            stacks.append((high[:, :, None, :, None] * low[:, None, :, None, :]).reshape(-1, size, size))
+        elif kind == ("constant",):
+            keys = [(item.gate, item.values) for item in items]
+            distinct = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+            order = [distinct[key] for key in keys]
+            stacks.append(np.stack([matrices.controlled(gate.matrix(dtype), values) for gate, values in distinct]))
+        else:
+            stacks.append(matrices.controlled(_gate_matrices([item.gate for item in items], dtype), items[0].values))
+        numbers.update({id(item): count + place for item, place in zip(items, order)})
+        count += len(stacks[-1])
+    return stacks, numbers
+
+
+def _kind(item: Node | Halves) -> tuple[Any, ...]:
+    if isinstance(item, Halves):
+        return len(item.low.qubits), len(item.high.qubits)
+    return (item.gate.function, item.values) if isinstance(item.gate, Parametrised) else ("constant",)
+
+
+def _gate_matrices(gates: Sequence[Parametrised], dtype: Any) -> Array:
+    """One call to the gates' matrix function, for them all."""
+    angles = np.stack([gate.angle for gate in gates], dtype=np.finfo(dtype).dtype)
+    if gates[0].generator_matrix() is None:
+        return gates[0].function(angles, dtype)
+    examples = {gate.word or gate.generator: gate for gate in gates}
+    numbers = {key: number for number, key in enumerate(examples)}
+    table = np.stack([gate.generator_matrix() for gate in examples.values()]).astype(dtype)
+    order = [numbers[gate.word or gate.generator] for gate in gates]
+    return gates[0].function(angles, dtype, pick(tracer.asarray(table) if tracer.is_traced(angles) else table, order))

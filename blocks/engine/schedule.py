@@ -1,0 +1,152 @@
+"""Packing gates into steps: a network of CNOTs, which only moves amplitudes, then one matrix on a few qubits."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from blocks.circuits.block import Controls, Qubits
+from blocks.engine.nodes import Node
+
+_LOOKAHEAD_PER_QUBIT = 24
+_BEAM = 12
+_MOST_NODES_IN_A_RUN = 16
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """Gates that follow each other on the same qubits, and are scheduled together."""
+
+    nodes: list[Node]
+    mask: int
+    bases: dict[int, str]
+    is_cnot: bool = False
+    is_alone: bool = False
+
+
+class Step(NamedTuple):
+    cnots: list[Qubits]
+    qubits: Qubits
+    nodes: list[Node]
+    conditions: Controls = ()
+
+
+def runs_of(nodes: Sequence[Node]) -> list[Run]:
+    runs: list[Run] = []
+    latest: dict[int, Run] = {}
+    for node in nodes:
+        bases = dict(zip(node.qubits, node.bases)) | {qubit: "Z" for qubit, _ in node.conditions}
+        run, is_plain = latest.get(node.qubits[0]), not (node.is_cnot or node.conditions)
+        if (
+            is_plain
+            and run is not None
+            and run.mask == node.mask
+            and not (run.is_cnot or run.is_alone or len(run.nodes) >= _MOST_NODES_IN_A_RUN)
+            and all(latest[qubit] is run for qubit in node.qubits)
+        ):
+            run.nodes.append(node)
+            run.bases = {qubit: basis if basis == run.bases[qubit] else "" for qubit, basis in bases.items()}
+        else:
+            runs.append(Run([node], sum(1 << qubit for qubit in bases), bases, node.is_cnot, bool(node.conditions)))
+            latest.update(dict.fromkeys(bases, runs[-1]))
+    return runs
+
+
+def schedule(runs: Sequence[Run], nqubits: int, width: int, cnots_in_matrices: bool) -> Iterator[Step]:
+    """Greedy steps on `width` qubits. The last has CNOTs alone, perhaps none."""
+    remaining = iter(runs)
+    pending: list[Run] = []
+    cnots: list[Qubits] = []
+    while True:
+        pending += itertools.islice(remaining, _LOOKAHEAD_PER_QUBIT * nqubits - len(pending))
+        if not pending:
+            yield Step(cnots, (), [])
+            return
+        free, pending = _take(pending, lambda run: run.is_cnot)
+        cnots += [run.nodes[0].qubits for run in free]
+        if not pending:
+            continue
+        if pending[0].is_alone:
+            taken, chosen = [pending[0]], pending.pop(0).nodes[0].mask
+        else:
+            chosen = _best_qubits(pending, width, cnots_in_matrices)
+            taken, pending = _take(pending, _fitting(chosen, cnots_in_matrices))
+            trailing, taken = _take(taken[::-1], lambda run: run.is_cnot)  # those are free in the next step
+            taken, pending = taken[::-1], trailing[::-1] + pending
+        nodes = [node for run in taken for node in run.nodes]
+        yield Step(cnots, _padded(chosen, nodes[0].conditions, nqubits, width), nodes, nodes[0].conditions)
+        cnots = []
+
+
+def _fitting(qubits: int, with_cnots: bool) -> Callable[[Run], bool]:
+    return lambda run: not (run.mask & ~qubits or run.is_alone or (run.is_cnot and not with_cnots))
+
+
+def _padded(chosen: int, conditions: Controls, nqubits: int, width: int) -> Qubits:
+    controls = {qubit for qubit, _ in conditions}
+    return tuple(sorted(range(nqubits), key=lambda qubit: (not chosen >> qubit & 1, qubit in controls))[:width])
+
+
+def _take(runs: list[Run], is_wanted: Callable[[Run], bool]) -> tuple[list[Run], list[Run]]:
+    """The wanted runs that commute to the front, and the rest."""
+    taken, left = [], []
+    passable: dict[int, str] = {}  # on each qubit that a left run is on, the basis that gets past it
+    for run in runs:
+        if is_wanted(run) and all(qubit not in passable or basis == passable[qubit] != "" for qubit, basis in run.bases.items()):
+            taken.append(run)
+        else:
+            left.append(run)
+            for qubit, basis in run.bases.items():
+                if passable.setdefault(qubit, basis) != basis:
+                    passable[qubit] = ""
+    return taken, left
+
+
+def _best_qubits(pending: list[Run], width: int, with_cnots: bool) -> int:
+    """The set of qubits, as a mask, on which the most can be done now. Found by a beam search over unions of needs."""
+    worth = _worth_by_need(pending, width, with_cnots)
+    needs, values = np.array(list(worth)), np.array(list(worth.values()))
+    beam, best = np.zeros(1, np.int64), (0.0, 0)
+    for _ in range(width):
+        unions = np.unique(beam[:, None] | needs)
+        unions = unions[np.bitwise_count(unions) <= width]
+        scores = ((needs & ~unions[:, None]) == 0) @ values
+        best = max(best, (scores.max(), int(unions[scores.argmax()])))
+        can_grow = (np.bitwise_count(unions) < width) & (np.bitwise_count(unions) > np.bitwise_count(beam).min())
+        if not can_grow.any():
+            break
+        unions, scores = unions[can_grow], scores[can_grow]
+        beam = unions[np.argsort(-scores / np.bitwise_count(unions), kind="stable")[:_BEAM]]
+    return best[1]
+
+
+def _worth_by_need(pending: list[Run], width: int, with_cnots: bool) -> dict[int, float]:
+    """What the runs that could be in this step are worth, by the qubits that they and those before them need."""
+    worth: dict[int, float] = {}
+    everything, closed = -1, 0
+    # For each qubit: the basis of its latest commuting runs, what those need, and what the runs before them need.
+    state: dict[int, tuple[str, int, int]] = {}
+    for place, run in enumerate(pending):
+        if not run.mask & ~closed:
+            continue
+        need, earlier = everything if run.is_alone or (run.is_cnot and not with_cnots) else run.mask, []
+        for qubit, basis in run.bases.items():
+            latest_basis, latest, before = state.get(qubit, ("", 0, 0))
+            earlier.append((before, latest) if basis and basis == latest_basis else (before | latest, 0))
+            need |= earlier[-1][0]
+        if need < 0 or need.bit_count() > width:
+            need = everything
+        elif not run.is_cnot:
+            # Among equals, the oldest goes first, or stragglers would hold up later steps.
+            worth[need] = worth.get(need, 0) + len(run.bases) ** EXPONENT * (1 - DECAY * place / len(pending))
+        for (qubit, basis), (before, latest) in zip(run.bases.items(), earlier):
+            state[qubit] = basis, latest | need, before
+            if before < 0:
+                closed |= 1 << qubit
+    return worth
+
+
+EXPONENT = 1
+DECAY = 0.5
