@@ -35,6 +35,9 @@ class Block:
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("blocks are immutable")
 
+    def __tracer_state__(self) -> dict[str, Any]:
+        return vars(self)
+
     def adjoint(self) -> Block:
         raise NotImplementedError
 
@@ -94,7 +97,9 @@ class _Sequence(Block):
         if not sizes:
             raise ValueError(f"an empty {self.label()} needs its qubit count, as in `chain(3, [])`")
         if len(sizes) > 1:
-            raise ValueError(f"the blocks of a {self.label()} must have one size, not {sorted(sizes)} qubits: use `put`")
+            raise ValueError(
+                f"the blocks of a {self.label()} must have one size, not {sorted(sizes)} qubits: use `put`"
+            )
         self._set(blocks=blocks, nqubits=sizes.pop())
 
     def children(self) -> Sequence[Block]:
@@ -166,7 +171,9 @@ def is_number(item: Any) -> bool:
 def scalar(item: Any, role: str) -> Array:
     """`item` as a number that later writes to an array cannot change."""
     if not is_number(item):
-        raise TypeError(f"{role} must be one number, not {f'an array of shape {item.shape}' if hasattr(item, 'shape') else repr(item)}")
+        raise TypeError(
+            f"{role} must be one number, not {f'an array of shape {item.shape}' if hasattr(item, 'shape') else repr(item)}"
+        )
     if tracer.is_traced(item):
         return item[()] if item.kind == "array" else item
     return complex(item) if np.iscomplexobj(item) else float(item)

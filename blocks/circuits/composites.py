@@ -107,4 +107,6 @@ def kron(*blocks: Any) -> Block:
 def repeat(nqubits: int, block: Block, locs: Locations | None = None) -> Block:
     """A one-qubit block on each of `locs`, by default all the qubits."""
     nqubits = qubit_count(nqubits)
-    return Chain([put(nqubits, q, block) for q in locations(nqubits, range(nqubits) if locs is None else locs)], nqubits)
+    return Chain(
+        [put(nqubits, q, block) for q in locations(nqubits, range(nqubits) if locs is None else locs)], nqubits
+    )

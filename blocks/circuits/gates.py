@@ -130,7 +130,9 @@ class Parametrised(Gate):
 
 def _qubits_of(matrix: Array) -> int:
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or len(matrix) < 2 or len(matrix).bit_count() != 1:
-        raise ValueError(f"a gate's matrix must be square, with a side of 2, 4, 8 and so on, not of shape {matrix.shape}")
+        raise ValueError(
+            f"a gate's matrix must be square, with a side of 2, 4, 8 and so on, not of shape {matrix.shape}"
+        )
     return len(matrix).bit_length() - 1
 
 

@@ -22,9 +22,12 @@ class Costs(NamedTuple):
     slice: dict[int, float]  # of a product, by its width
     factor: float  # for each slice of a batch's longest product
 
+    def of_step(self, nqubits: int, width: int) -> float:
+        return self.step + _at(self.amplitude, width) * 2.0**nqubits
+
 
 COSTS = {
-    "cpu": Costs(4000, {1: 3.4, 2: 3.8, 3: 4.6, 4: 6.9, 5: 11.5}, {1: 40, 2: 200, 3: 1500, 4: 4500, 5: 20000}, 2000),
+    "cpu": Costs(3000, {2: 4.8, 3: 5.0, 4: 6.6, 5: 10.5}, {1: 60, 2: 350, 3: 1300, 4: 4000, 5: 16000}, 2000),
     "gpu": Costs(40000, {2: 0.09, 3: 0.09, 4: 0.09, 5: 0.1, 6: 0.15}, {1: 1, 2: 1, 3: 5, 4: 20, 5: 100, 6: 500}, 30000),
 }
 
@@ -49,7 +52,7 @@ def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> 
 def _plan(runs: Sequence[Run], nqubits: int, costs: Costs, width: int, with_cnots: bool) -> Plan:
     *steps, last = schedule.schedule(runs, nqubits, width, with_cnots)
     whole = [products.factorise(step.qubits, step.nodes) for step in steps]
-    step_cost = costs.step + _at(costs.amplitude, width) * 2**nqubits
+    step_cost = costs.of_step(nqubits, width)
     limits: dict[int, int] = {}
     total = 0.0
     for level in products.by_width(whole):

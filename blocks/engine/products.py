@@ -22,6 +22,7 @@ from blocks.engine.nodes import Node
 
 # From this size up, XLA's matrix product beats a fused multiply and sum.
 _SMALLEST_DOT = 8
+_LONGEST_UNROLLED = 4
 
 
 class Product(NamedTuple):
@@ -107,7 +108,9 @@ def multiply_out(products: Sequence[Product], dtype: Any) -> Array:
     batches: dict[int, Array] = {}
     places: dict[int, int] = {}
     for width, batch in by_width(products).items():
-        slices, numbers = _slice_matrices([item for product in batch for item in product.slices], batches, places, dtype)
+        slices, numbers = _slice_matrices(
+            [item for product in batch for item in product.slices], batches, places, dtype
+        )
         length = max(len(product.slices) for product in batch)
         identity = np.eye(1 << width, dtype=dtype)[None]
         if any(len(product.slices) < max(length, 1) for product in batch):
@@ -151,10 +154,9 @@ def _multiply(factors: Array) -> Array:
     def times(later: Array, earlier: Array) -> Array:
         if later.shape[-1] >= _SMALLEST_DOT:
             return later @ earlier
-        terms = (later[:, :, k, None] * earlier[:, None, k, :] for k in range(later.shape[-1]))
-        return functools.reduce(np.add, terms)
+        return np.sum(later[:, :, :, None] * earlier[:, None], 2)
 
-    if len(factors) <= 2 or not tracer.is_traced(factors):
+    if len(factors) <= _LONGEST_UNROLLED or not tracer.is_traced(factors):
         return functools.reduce(lambda earlier, later: times(later, earlier), factors)
     return tracer.scan(lambda earlier, later: (times(later, earlier), None), factors[0], factors[1:])[0]
 

@@ -94,7 +94,9 @@ def _take(runs: list[Run], is_wanted: Callable[[Run], bool]) -> tuple[list[Run],
     taken, left = [], []
     passable: dict[int, str] = {}  # on each qubit that a left run is on, the basis that gets past it
     for run in runs:
-        if is_wanted(run) and all(qubit not in passable or basis == passable[qubit] != "" for qubit, basis in run.bases.items()):
+        if is_wanted(run) and all(
+            qubit not in passable or basis == passable[qubit] != "" for qubit, basis in run.bases.items()
+        ):
             taken.append(run)
         else:
             left.append(run)
@@ -140,13 +142,9 @@ def _worth_by_need(pending: list[Run], width: int, with_cnots: bool) -> dict[int
             need = everything
         elif not run.is_cnot:
             # Among equals, the oldest goes first, or stragglers would hold up later steps.
-            worth[need] = worth.get(need, 0) + len(run.bases) ** EXPONENT * (1 - DECAY * place / len(pending))
+            worth[need] = worth.get(need, 0) + len(run.bases) * (2 - place / len(pending))
         for (qubit, basis), (before, latest) in zip(run.bases.items(), earlier):
             state[qubit] = basis, latest | need, before
             if before < 0:
                 closed |= 1 << qubit
     return worth
-
-
-EXPONENT = 1
-DECAY = 0.5

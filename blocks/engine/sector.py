@@ -13,10 +13,12 @@ import tracer
 from blocks.circuits import matrices, paulis
 from blocks.circuits.block import Array, Placed
 from blocks.circuits.gates import TOLERANCE, Gate, Parametrised
+from blocks.engine.planner import COSTS
 
 _LARGEST_TABLES = 1 << 24
 # Nanoseconds on a CPU, for an energy and its gradient.
-_MOVE_COST, _AMPLITUDE_COST = 2000, 3
+_MOVE_COST, _AMPLITUDE_COST = 2000, 4
+_NARROW_MOVES_IN_A_STEP = 7
 
 
 class _Rotation(NamedTuple):
@@ -43,34 +45,44 @@ class Sector(NamedTuple):
     start: Array
     moves: list[_Move]
 
-    @property
-    def nanoseconds(self) -> float:
-        is_complex = any(move.unit != 1 for move in self.moves)
-        return len(self.moves) * (_MOVE_COST + _AMPLITUDE_COST * len(self.basis) * (2 if is_complex else 1))
-
 
 def find(leaves: Sequence[Placed], nqubits: int, start: int) -> Sector | None:
-    """The sector, if the circuit is constant gates and then Pauli rotations, and reaches at most a quarter of all."""
-    most = 2**nqubits // 4
-    first, amplitudes = np.array([start]), np.ones(1, complex)
-    constant = list(itertools.takewhile(lambda leaf: _is_small_constant(leaf), leaves))
-    rotations = [_rotation(leaf) for leaf in leaves[len(constant) :]]
-    if not rotations or None in rotations:
+    """The sector, if the circuit is constant gates and then Pauli rotations, and runs faster there."""
+    constant = list(itertools.takewhile(_is_small_constant, leaves))
+    rotations = list(itertools.takewhile(bool, map(_rotation, leaves[len(constant) :])))
+    if not rotations or len(constant) + len(rotations) < len(leaves):
         return None
+    groups = [
+        list(group) for _, group in itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
+    ]
+    most = min(_break_even_size(groups, nqubits), 2**nqubits // 2, _LARGEST_TABLES // len(groups))
+    first, amplitudes = np.array([start]), np.ones(1, complex)
     for leaf in constant:
         first, amplitudes = _apply_constant(leaf, first, amplitudes)
-        if len(first) > min(most, 1 << 14):
+        if len(first) > most:
             return None
     basis, moves = first, []
-    for _, group in itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2)):  # type: ignore[union-attr]
-        for move in _moves(list(group), basis):  # type: ignore[arg-type]
-            basis = np.union1d(basis, move.states)
+    for group in groups:
+        for move in _moves(group, basis):
+            basis = _union(basis, move.states)
             moves.append(move)
-            if len(basis) > most or len(basis) * len(moves) > _LARGEST_TABLES:
+            if len(basis) > most:
                 return None
     vector = np.zeros(len(basis), complex)
     vector[np.searchsorted(basis, first)] = amplitudes
-    return Sector(basis, vector, moves) if moves else None
+    return Sector(basis, vector, moves) if moves and len(basis) else None
+
+
+def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
+    """The size of sector at which the moves take as long as steps on the whole state would."""
+    is_wide = [(group[0].x | group[0].z).bit_count() > 2 for group in groups]
+    steps_per_move = np.mean(np.where(is_wide, 1, 1 / _NARROW_MOVES_IN_A_STEP))
+    return float((steps_per_move * COSTS["cpu"].of_step(nqubits, 4) - _MOVE_COST) / _AMPLITUDE_COST)
+
+
+def _union(a: Array, b: Array) -> Array:
+    both = np.sort(np.concatenate([a, b]))  # several times faster than np.union1d
+    return both[np.diff(both, prepend=-1) > 0]
 
 
 def _is_small_constant(leaf: Placed) -> bool:
@@ -106,17 +118,19 @@ def _rotation(leaf: Placed) -> _Rotation | None:
 def _moves(group: list[_Rotation], basis: Array) -> Iterator[_Move]:
     """One move for commuting rotations if it turns all its pairs at one rate, or else a move for each."""
     x, first = group[0].x, paulis.row_phase(group[0].x, group[0].z)
-    states = np.union1d(basis, basis ^ x)
+    states = _union(basis, basis ^ x)
     weights = np.array([(rotation.scale / 2 * paulis.row_phase(x, rotation.z) / first).real for rotation in group])
     rates = weights @ paulis.signs(np.array([rotation.z for rotation in group])[:, None], states)
     noise = TOLERANCE * 1e-2 * np.abs(weights).sum()
     states, rates = states[np.abs(rates) > noise], rates[np.abs(rates) > noise]
     if len(states) and np.ptp(np.abs(rates)) > noise:
         for rotation in group:
-            yield from _moves([rotation], np.union1d(basis, basis ^ x))
+            yield from _moves([rotation], _union(basis, basis ^ x))
     elif len(states):
         unit = -1j * first
-        yield _Move(group[0].base, abs(rates[0]), 1 if unit.real else 1j, x, states, np.sign(rates) * (unit.real or unit.imag))
+        yield _Move(
+            group[0].base, abs(rates[0]), 1 if unit.real else 1j, x, states, np.sign(rates) * (unit.real or unit.imag)
+        )
 
 
 def run(sector: Sector, dtype: Any) -> Array:

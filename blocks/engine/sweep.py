@@ -115,7 +115,9 @@ def _reversible(forward: Array, backward: Array, conditions: Array | None) -> An
 
     def sweep_back(saved: Any, change: Array) -> Any:
         final, weights = saved
-        (_, change), gradient = tracer.scan(undo_step, (final, change), (weights.mT, backward, conditions), reverse=True)
+        (_, change), gradient = tracer.scan(
+            undo_step, (final, change), (weights.mT, backward, conditions), reverse=True
+        )
         return change, gradient
 
     sweep.defvjp(keep_final_state, sweep_back)

@@ -33,18 +33,14 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
         return Amplitudes(gate_by_gate.apply(leaves, start.vector(nqubits, dtype)))
     is_basis_state = start.basis is not None and len(start.basis) == 1 and not tracer.is_traced(start.values)
     found = sector.find(leaves, nqubits, int(start.basis[0])) if is_basis_state and not fusion.width else None  # type: ignore[index]
-    if found and _is_faster(found, leaves, nqubits):
+    if found:
         return Amplitudes(sector.run(found, dtype), found.basis)
     vector = tracer.asarray(start.vector(nqubits, dtype))
     for is_fusable, group in itertools.groupby(leaves, nodes.is_fusable):
         if is_fusable:
-            vector = sweep.run(planner.plan(nodes.nodes_of(list(group)), nqubits, tracer.platform(), fusion.width), vector)
+            vector = sweep.run(
+                planner.plan(nodes.nodes_of(list(group)), nqubits, tracer.platform(), fusion.width), vector
+            )
         else:
             vector = gate_by_gate.apply(list(group), vector)
     return Amplitudes(vector)
-
-
-def _is_faster(found: sector.Sector, leaves: Sequence[Placed], nqubits: int) -> bool:
-    if len(found.basis) <= 2**nqubits // 16 or not all(map(nodes.is_fusable, leaves)):
-        return True
-    return found.nanoseconds < planner.plan(nodes.nodes_of(leaves), nqubits, "cpu").nanoseconds

@@ -4,7 +4,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import gates, matrices, paulis
-from blocks.circuits.block import Array, Block, checked, placed_leaves, scalar
+from blocks.circuits.block import Array, Block, checked, scalar
 from blocks.circuits.composites import Put
 from blocks.simulator.gate_by_gate import mat
 

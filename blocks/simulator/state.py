@@ -9,7 +9,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Chain, Placed, Scale, checked, placed_leaves
+from blocks.circuits.block import Add, Array, Block, Placed, Scale, checked, placed_leaves
 from blocks.circuits.composites import qubit_count
 from blocks.circuits.gates import Gate, is_close
 from blocks.simulator import pauli_sums

@@ -91,7 +91,9 @@ FUNCTIONS[np.ones_like] = functools.partial(_like, 1)
 
 
 @implements(np.linspace)
-def linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None) -> Any:
+def linspace(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None
+) -> Any:
     start, stop = operands.operand(start), operands.operand(stop)
     real = operands.promoted(start, stop, 1.0)
     start, stop = (operands.traced(end).astype(real) for end in (start, stop))

@@ -30,6 +30,16 @@ def implements(*functions: Any) -> Callable[[F], F]:
     return register
 
 
+def supported_functions() -> list[str]:
+    """The table's functions by their names in NumPy, such as "linalg.solve"."""
+    modules = {"": np, "linalg.": np.linalg, "fft.": np.fft, "lib.stride_tricks.": np.lib.stride_tricks}
+    names = {}
+    for prefix, module in modules.items():
+        items = (item for item in vars(module).values() if callable(item) and not isinstance(item, type))
+        names.update({item: prefix + item.__name__ for item in items if item in FUNCTIONS and item not in names})
+    return sorted(names.values())
+
+
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) > _out_position(function):
         names = list(inspect.signature(function).parameters)[_out_position(function) :]
@@ -58,12 +68,16 @@ def unsupported(function: Any) -> TraceError:
     name = f"{getattr(function, '__module__', 'numpy')}.{function.__name__}"
     if function in _SIZED_BY_DATA:
         return TraceError(f"the shape of {name}'s result depends on traced values. Use a mask, or np.where(mask, a, b)")
-    return TraceError(f"{name} is not supported on traced arrays. Write it with other functions, or use tracer.jax_call")
+    return TraceError(
+        f"{name} is not supported on traced arrays. Write it with other functions, or use tracer.jax_call"
+    )
 
 
 def store(out: Any, result: Any) -> Any:
     if operands.shape_of(result) != out.shape:
-        raise ValueError(f"the output array has shape {out.shape}, but the result has shape {operands.shape_of(result)}")
+        raise ValueError(
+            f"the output array has shape {out.shape}, but the result has shape {operands.shape_of(result)}"
+        )
     destination(out).write(operands.assignable(result, out.dtype, out.shape))
     return out
 

@@ -54,8 +54,7 @@ def _is_same_view(view: TracedArray, other: Any) -> bool:
         return False
     first, second = view.geometry(), other.geometry()
     return all(
-        a == b
-        for a, b in zip(*((v.offset, v.ghost.shape, v.ghost.strides, v.shifts, v.part) for v in (first, second)))
+        a == b for a, b in zip(*((v.offset, v.ghost.shape, v.ghost.strides, v.shifts, v.part) for v in (first, second)))
     )
 
 
@@ -92,7 +91,9 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
         raise TraceError(f"numpy.{ufunc.__name__}.at cannot put {dtype} values into a traced {view.dtype} array")
     update = operands.assignable(others[0], view.dtype, _gathered_shape(located, positions))
     combine = OPS[ufunc, dtype.kind]
-    located.write_flattened(ops.scatter(located.flattened(), operands.value_of(positions), update, located.axis, combine))
+    located.write_flattened(
+        ops.scatter(located.flattened(), operands.value_of(positions), update, located.axis, combine)
+    )
 
 
 METHODS["at"] = _at

@@ -15,7 +15,9 @@ from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType
 from tracer.tracing import checks, foreign, operands, ops, trees
-from tracer.tracing.array import wrap
+from tracer.tracing.array import TracedArray, wrap
+
+_PROMOTED_BY_ALL_ARRAYS = {"average", "diff", "trapezoid", "percentile", "quantile", "nanpercentile", "nanquantile"}
 
 
 def _same(dtype: DType) -> DType:
@@ -48,12 +50,13 @@ def _add(
 
 
 def _call(function: Any, name: str, cast: Any, arrays: int, indices: bool, /, *args: Any, **kwargs: Any) -> Any:
-    data = [operands.operand(item) for item in args[:arrays]]
-    if data:
-        dtype = cast(operands.promoted(*data))
-        data = [wrap(operands.value_of(item, dtype)) for item in data]
+    data, others = [operands.operand(item) for item in args[:arrays]], list(map(_as_array, args[arrays:]))
     kwargs = {key: _as_array(item) for key, item in kwargs.items()}
-    result = foreign.call_jax(function, name, [*data, *map(_as_array, args[arrays:])], kwargs, key=name)
+    if data:
+        extras = (*others, *kwargs.values()) if name in _PROMOTED_BY_ALL_ARRAYS else ()
+        dtype = cast(operands.promoted(*data, *(item for item in extras if isinstance(item, np.ndarray | TracedArray))))
+        data = [wrap(operands.value_of(item, dtype)) for item in data]
+    result = foreign.call_jax(function, name, [*data, *others], kwargs, key=name)
     return trees.map_leaves(lambda leaf: leaf.astype(np.int64), result) if indices else result
 
 
@@ -70,6 +73,17 @@ def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = N
     return jnp.argsort(a, axis)
 
 
+def _keeping_integers(function: Any, a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+    """JAX computes these in floats. Sixteen bits of an integer at a time are exact there."""
+    if a.dtype.kind in "fc":
+        return function(a, b, *args, **kwargs)
+    shifts = range(0, 8 * a.dtype.itemsize, 16)
+    left, right = ([(x.astype(np.uint64) >> shift & 0xFFFF).astype(np.float64) for shift in shifts] for x in (a, b))
+    pairs = ((i, j) for i in range(len(shifts)) for j in range(len(shifts) - i))
+    parts = (function(left[i], right[j], *args, **kwargs).astype(np.uint64) << 16 * (i + j) for i, j in pairs)
+    return functools.reduce(jnp.add, parts).astype(a.dtype)
+
+
 def _eig(function: Any, a: Any) -> Any:
     if a.dtype.kind != "c":
         raise TraceError("whether a real matrix has real eigenvalues is only known at run time: pass it as complex")
@@ -84,13 +98,16 @@ def _round(a: Any, decimals: int = 0) -> Any:
 
 _add("tile repeat roll pad tril triu diagflat delete insert resize diff ediff1d nan_to_num nanmax nanmin isreal")
 _add("iscomplex isposinf isneginf fft.fftshift fft.ifftshift")
-_add("kron cross linalg.cross convolve correlate polyval isclose allclose array_equal isin", arrays=2)
+_add("kron cross linalg.cross isclose allclose array_equal isin", arrays=2)
 FUNCTIONS[np.block] = lambda arrays: foreign.call_jax(jnp.block, "block", [_common(arrays)], {}, key=np.block)
-_add("nansum nanprod nancumsum nancumprod vander linalg.trace", _summed)
+_add("nansum nanprod nancumsum nancumprod linalg.trace", _summed)
+_add("vander", lambda dtype: np.promote_types(dtype, int))
 _add("var std average median percentile quantile nanmean nanvar nanstd nanmedian nanpercentile nanquantile", _inexact)
 _add("gradient trapezoid angle sinc unwrap i0", _inexact)
 _add("cov corrcoef", _double)
-_add("interp", _double, arrays=0)
+_add("interp", _double, arrays=3, using=lambda x, xp, *args, **kwargs: jnp.interp(x.real, xp.real, *args, **kwargs))
+for _name in ("convolve", "correlate"):
+    _add(_name, arrays=2, using=functools.partial(_keeping_integers, getattr(jnp, _name)))
 _add("round around", using=_round)
 _add("sort", using=_sort)
 _add("partition", using=lambda a, kth, axis=-1: jnp.sort(a, axis))
@@ -108,7 +125,7 @@ for _name in ("cholesky", "eigh", "eigvalsh"):  # NumPy reads one triangle
     _add(f"linalg.{_name}", _inexact, using=functools.partial(getattr(jnp.linalg, _name), symmetrize_input=False))
 for _name in ("eig", "eigvals"):
     _add(f"linalg.{_name}", using=functools.partial(_eig, getattr(jnp.linalg, _name)))
-_add(" ".join(f"fft.{i}{name}" for i in ("", "i") for name in "fft fft2 fftn rfft rfft2 rfftn hfft".split()), _inexact)
+_add(" ".join(f"fft.{i}{name}" for i in ("", "i") for name in ["fft", "fft2", "fftn", "rfft", "rfft2", "rfftn", "hfft"]), _inexact)
 
 
 def _common(nest: Any) -> Any:
@@ -128,6 +145,14 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
 @implements(np.linalg.multi_dot)
 def multi_dot(arrays: Any) -> Any:
     return foreign.call_jax(jnp.linalg.multi_dot, "multi_dot", [_common(list(arrays))], {}, key=np.linalg.multi_dot)
+
+
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    x = operands.traced(x)
+    return functools.reduce(lambda total, coefficient: total * x + coefficient, operands.operand(p), np.zeros_like(x))[
+        ()
+    ]
 
 
 @implements(np.select)
@@ -167,8 +192,8 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
         raise TraceError(f"the number of bins for {bins!r} depends on traced values: give a number")
     if np.ndim(bins) == 0:
         low, high = map(operands.traced, (np.min(a), np.max(a)) if range is None else range)
-        margin = np.where(low == high, 0.5, 0).astype(_inexact(a.dtype))
-        bins = np.linspace(low - margin, high + margin, bins + 1)
+        margin = np.where(low == high, 0.5, 0)
+        bins = np.linspace(low - margin, high + margin, bins + 1, dtype=_inexact(operands.promoted(a, low, high)))
     edges = operands.traced(bins).copy()
     slots = np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
     weights = np.ones(a.shape, np.int64) if weights is None else np.ravel(operands.operand(weights))

@@ -74,7 +74,7 @@ class Selection(NDArrayOperatorsMixin):
 
     def _operand(self, item: Any) -> Any:
         item = self.aligned(item)
-        if not is_traced(item) or item.kind == "number" and self.dtype != item.dtype:
+        if not is_traced(item) or (item.kind == "number" and self.dtype != item.dtype):
             return item
         # What the other candidates compute may be NaN, which must not reach a gradient.
         return np.where(self.chosen, item, item.dtype.type(1))

@@ -57,7 +57,7 @@ def _on_stand_ins(function: Any, *args: Any, **kwargs: Any) -> Any:
     return function(*map(stand_in, args), **kwargs)
 
 
-_QUESTIONS = (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.can_cast)
+_QUESTIONS = (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.can_cast, np.iterable)
 _INDICES_FROM = (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from)
 FUNCTIONS.update({function: functools.partial(_on_stand_ins, function) for function in _QUESTIONS + _INDICES_FROM})
 

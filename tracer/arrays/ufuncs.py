@@ -37,7 +37,11 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
     if method not in METHODS and ufunc not in dispatch.FUNCTIONS:
         raise TraceError(f"numpy.{ufunc.__name__}.{method} is not supported on traced arrays")
     (out,) = options.pop("out", (None,))
-    result = METHODS[method](ufunc, *inputs, **options) if method in METHODS else dispatch.FUNCTIONS[ufunc](*inputs, **options)
+    result = (
+        METHODS[method](ufunc, *inputs, **options)
+        if method in METHODS
+        else dispatch.FUNCTIONS[ufunc](*inputs, **options)
+    )
     return result if out is None else dispatch.store(out, result)
 
 
@@ -56,7 +60,9 @@ def _elementwise(
     subok: bool = True,
 ) -> Any:
     items = [operands.operand(item) for item in inputs]
-    if ufunc in _DIRECTIONS:
+    if all(map(is_python_number, items)):
+        items = [item.astype(item.dtype) if is_traced(item) else np.asarray(item) for item in items]
+    elif ufunc in _DIRECTIONS:
         items = [np.asarray(item) if _is_too_wide(item, items) else item for item in items]
     targets = [None if target is None else operands.destination(target) for target in out] or [None] * ufunc.nout
     given = (*map(_promotion_type, items), *(None if target is None else target.dtype for target in targets))
@@ -166,6 +172,7 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     },
     (np.floor_divide, "f"): lambda a, b: jnp.where(b == 0, a / b, a // b),
     (np.divmod, "f"): lambda a, b: (jnp.where(b == 0, a / b, a // b), a % b),
+    (np.modf, "f"): lambda a: (jnp.where(jnp.isinf(a), 0, a - jnp.trunc(a)), jnp.trunc(a)),
     (np.reciprocal, "i"): lambda a: jnp.where(abs(a) == 1, a, 0),
 }
 

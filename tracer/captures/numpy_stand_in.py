@@ -61,8 +61,10 @@ def is_from_numpy(item: Any) -> bool:
     """Whether `item` has a stand-in, or is one."""
     if isinstance(item, types.ModuleType):
         return item.__name__ in _MODULES
-    return item is np.ndarray or isinstance(item, _TypeStandIn) or (
-        isinstance(item, _FUNCTION_TYPES) and str(item.__module__).partition(".")[0] == "numpy"
+    return (
+        item is np.ndarray
+        or isinstance(item, _TypeStandIn)
+        or (isinstance(item, _FUNCTION_TYPES) and str(item.__module__).partition(".")[0] == "numpy")
     )
 
 

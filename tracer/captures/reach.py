@@ -24,6 +24,7 @@ _COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque, bytearray)
 # A function that only adds to a collection, as a log does, does not depend on what is in it.
 _ADDING_METHODS = frozenset({"append", "appendleft", "extend", "add"})
 _LARGE_TABLE = 16
+_HEAP_TYPE = 1 << 9
 
 
 class Reach:
@@ -77,10 +78,10 @@ class Reach:
             return
         self._pending += [function.__defaults__, function.__kwdefaults__]
         for is_global, name, steps in paths_read(function.__code__):
-            if is_global and name in function.__globals__:
+            if is_global:
                 self.globals[id(function.__globals__), name] = function.__globals__
                 self._follow(self._entry(function.__globals__, name), steps)
-            elif not is_global:
+            else:
                 self.cells.append(cells[name])
                 self._follow(cell_contents(cells[name]), steps)
 
@@ -107,7 +108,7 @@ class Reach:
         return mapping.get(key, MISSING)
 
     def _visit_collection(self, item: Any) -> None:
-        if type(item) is list and len(item) > _LARGE_TABLE and _is_plain_data(item):
+        if type(item) is list and _count_of_atoms(item) > _LARGE_TABLE:
             self.tables.append(item)
             return
         if not isinstance(item, tuple | frozenset):
@@ -136,7 +137,8 @@ class Reach:
             file = item.__code__.co_filename
         else:
             module = item if isinstance(item, types.ModuleType) else sys.modules.get(item.__module__)
-            if module is None or _package(item) == "__main__":
+            is_from_exec = isinstance(item, type) and item.__module__ == "builtins" and item.__flags__ & _HEAP_TYPE
+            if module is None or is_from_exec or _package(item) == "__main__":
                 return True
             file = vars(module).get("__file__")
         return file is not None and (not is_library_file(file) or _package(item) in self._own_packages)
@@ -170,7 +172,8 @@ def _package(item: Any) -> str:
     return str(name).partition(".")[0]
 
 
-def _is_plain_data(item: Any, depth: int = 4) -> bool:
-    if type(item) in (list, tuple):
-        return depth > 0 and all(_is_plain_data(child, depth - 1) for child in item)
-    return type(item) in _ATOMS
+def _count_of_atoms(item: Any, depth: int = 4) -> float:
+    """In a shallow nest of lists and tuples. Negative if it holds anything else."""
+    if type(item) in (list, tuple) and depth:
+        return sum(_count_of_atoms(child, depth - 1) for child in item)
+    return 1 if type(item) in _ATOMS else -np.inf

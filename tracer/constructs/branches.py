@@ -44,7 +44,9 @@ def cond(pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any],
     results = values_of(op, types)
     for buffer, value in zip(written, results[len(specs) :]):
         buffer.write(value)
-    leaves = [a if a is b and _is_outside(a) else spec.holding(value) for (a, b), spec, value in zip(pairs, specs, results)]
+    leaves = [
+        a if a is b and _is_outside(a) else spec.holding(value) for (a, b), spec, value in zip(pairs, specs, results)
+    ]
     return trees.unflatten(branches[0].node, leaves)
 
 

@@ -8,7 +8,7 @@ from tracer.ir.tensors import DType, Shape
 from tracer.tracing import calls, operands, trees
 from tracer.tracing.array import TracedArray
 from tracer.tracing.calls import Spec
-from tracer.tracing.frames import Value
+from tracer.tracing.frames import Value, current_frame
 from tracer.tracing.functions import Function, trace_function
 
 _LOST = (
@@ -61,6 +61,7 @@ class Carry:
             self._reused = trees.reused(flattener.containers, builder.containers)
             for place, value in zip(list(self._specs), values):
                 self._adjust(place, leaves[place], value, flattener.leaves[place], name)
+            self._follow_lost(leaves, flattener.leaves, name)
             return [*(operands.value_of(flattener.leaves[i], spec.dtype) for i, spec in self._specs.items()), *others]
 
         while True:
@@ -69,6 +70,19 @@ class Carry:
             function = trace_function(name, one_turn, types, repeats=True, always_inline=True)
             if specs == self._specs:
                 return function
+
+    def _follow_lost(self, taken: list[Any], returned: list[Any], name: str) -> None:
+        """An array that moves to a place where the body writes is written to in a later turn."""
+        sources = {taken[place].buffer: place for place in self._specs}
+        pending = list(self._lost)
+        for place in pending:
+            buffer = getattr(returned[place], "buffer", None)
+            if buffer in sources and sources[buffer] not in self._lost:
+                operands.destination(self._leaves[sources[buffer]])
+                self._lost.add(sources[buffer])
+                pending.append(sources[buffer])
+            elif buffer is None or buffer.frame is not current_frame():
+                raise TraceError(f"the body of {name} writes to its state, and returns an outside array as that state")
 
     def _holding(self, values: Sequence[Value]) -> list[Any]:
         carried = {place: spec.holding(value) for (place, spec), value in zip(self._specs.items(), values)}

@@ -1,17 +1,16 @@
 """Loops that stay loops in the module. Outside a trace they are Python's."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jax import lax
 
 from tracer.constructs.carry import Carry
-from tracer.tracing import checks, operands, ops, trees
-from tracer.tracing.array import TracedArray, is_traced, wrap
+from tracer.tracing import checks, operands, ops
+from tracer.tracing.array import is_traced, wrap
 from tracer.tracing.frames import Buffer, Value, current_frame, is_tracing
-from tracer.tracing.functions import Function, trace_function, values_of
+from tracer.tracing.functions import Function, values_of
 
 
 def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any) -> Any:
@@ -32,7 +31,9 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
 
     first, carry = goes_on(init_val), Carry(init_val)
     body = carry.trace_body("while_loop", turn, [])
-    final = _repeat(body, [*carry.initial_values(), first], lambda state: state[-1], lambda call, state: call(state[:-1]))
+    final = _repeat(
+        body, [*carry.initial_values(), first], lambda state: state[-1], lambda call, state: call(state[:-1])
+    )
     return carry.finish(final)
 
 

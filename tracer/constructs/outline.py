@@ -40,7 +40,9 @@ def outline(function: Callable[..., Any] | None = None, *, name: Name = None) ->
     return outlined
 
 
-def trace_once(function: Callable[..., Any], name: str, arguments: calls.Arguments, always_inline: bool = False) -> tuple[Function, calls.Outcome]:
+def trace_once(
+    function: Callable[..., Any], name: str, arguments: calls.Arguments, always_inline: bool = False
+) -> tuple[Function, calls.Outcome]:
     """The function for this signature, traced again only if something that it reads has changed."""
     cache = current_frame().program.cache
     key = (function, arguments.node, arguments.specs)

@@ -71,13 +71,19 @@ class _Scan:
     JAX replays it as its own scan: differentiating the emitted loop would cost a whole sequence at each turn.
     """
 
-    def __init__(self, body: Function, states: int, sequences: int, row: list[Value], length: int, reverse: bool) -> None:
+    def __init__(
+        self, body: Function, states: int, sequences: int, row: list[Value], length: int, reverse: bool
+    ) -> None:
         self.body, self.states, self.sequences, self.row = body, states, sequences, row
         self.length, self.reverse = length, reverse
 
     def _split(self, arguments: Sequence[Any]) -> tuple[list[Any], list[Any], dict[Buffer, Any]]:
         end = self.states + self.sequences
-        return list(arguments[: self.states]), list(arguments[self.states : end]), dict(zip(self.body.captured, arguments[end:]))
+        return (
+            list(arguments[: self.states]),
+            list(arguments[self.states : end]),
+            dict(zip(self.body.captured, arguments[end:])),
+        )
 
     def emit(self, arguments: list[Value]) -> list[Value]:
         state, sequences, captured = self._split(arguments)
@@ -100,7 +106,9 @@ class _Scan:
             return [*results[: self.states], *updated, next_count(values[-1])]
 
         start, stop = ops.constant(0, ops.INDEX), ops.constant(self.length, ops.INDEX)
-        final = emit_while(self.body, captured, [*state, *stacked, start], lambda v: ops.compare("LT", v[-1], stop), turn)
+        final = emit_while(
+            self.body, captured, [*state, *stacked, start], lambda v: ops.compare("LT", v[-1], stop), turn
+        )
         del final[self.states + len(stacked)]
         return final
 

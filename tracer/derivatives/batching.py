@@ -34,7 +34,9 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
         args, kwargs = trees.unflatten(node, [replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
         return function(*args, **kwargs)
 
-    call = TracedCall(of_elements, batches, [Spec(b.shape[1:], b.dtype, "array" if b.ndim > 1 else "scalar") for b in batches])
+    call = TracedCall(
+        of_elements, batches, [Spec(b.shape[1:], b.dtype, "array" if b.ndim > 1 else "scalar") for b in batches]
+    )
     if any(buffer is not current_frame().program.status for buffer in call.function.written):
         raise TraceError(f"under vmap, {call.name} may only write to the arguments that are mapped")
     result_axes = _axis_of_each_leaf(out_axes, call.like_result([np.empty(0)] * len(call.result_specs)))
@@ -51,7 +53,9 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     values = call.function.store(call.apply("batched", rule))
     for number, place in call.outcome.mutated.items():
         operands.destination(batches[number]).write(values[place])
-    return call.like_result([np.moveaxis(wrap(v), 0, axis) if axis else wrap(v) for v, axis in zip(values, result_axes)])
+    return call.like_result(
+        [np.moveaxis(wrap(v), 0, axis) if axis else wrap(v) for v, axis in zip(values, result_axes)]
+    )
 
 
 def _axis_of_each_leaf(axes: Any, tree: Any) -> list[int | None]:

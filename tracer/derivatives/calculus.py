@@ -23,7 +23,9 @@ Argnums = int | Sequence[int]
 def _trace_chosen(function: Callable[..., Any], argnums: Argnums, args: Sequence[Any], kwargs: Any) -> TracedCall:
     numbers = [argnums] if isinstance(argnums, int) else list(argnums)
     if any(not -len(args) <= number < len(args) for number in numbers):
-        raise TypeError(f"argnums is {argnums}, but {calls.name_of(function)} was given {len(args)} positional arguments")
+        raise TypeError(
+            f"argnums is {argnums}, but {calls.name_of(function)} was given {len(args)} positional arguments"
+        )
 
     @functools.wraps(function)
     def of_chosen(*chosen: Any) -> Any:
@@ -59,7 +61,9 @@ def value_and_grad(
     node, specs = _main_result(call, has_aux)
     if node is not trees.LEAF or specs[0].shape or specs[0].dtype.kind != ("c" if holomorphic else "f"):
         found = f"{specs[0].dtype}{list(specs[0].shape)}" if node is trees.LEAF else "something else"
-        raise TypeError(f"a gradient needs one {'complex' if holomorphic else 'real'} number, and {call.name} returns {found}")
+        raise TypeError(
+            f"a gradient needs one {'complex' if holomorphic else 'real'} number, and {call.name} returns {found}"
+        )
 
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def differentiate(*inputs: Any) -> list[Any]:
@@ -112,7 +116,9 @@ def jacobian(
 
     values = call.apply("jacobian", rule)
     result, blocks = call.finish(values[: call.output_count]), values[call.output_count :]
-    rows = [_by_argnums(call, argnums, blocks[start : start + call.count]) for start in range(0, len(blocks), call.count)]
+    rows = [
+        _by_argnums(call, argnums, blocks[start : start + call.count]) for start in range(0, len(blocks), call.count)
+    ]
     return (trees.unflatten(node, rows), result[1]) if has_aux else trees.unflatten(node, rows)
 
 

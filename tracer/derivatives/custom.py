@@ -15,7 +15,6 @@ from tracer.derivatives.replay import Replayer
 from tracer.errors import TraceError
 from tracer.ir import editing, tensors
 from tracer.tracing import calls, operands, ops, trees
-
 from tracer.tracing.frames import Buffer, Value, current_frame, is_tracing
 from tracer.tracing.functions import Function, trace_function
 
@@ -73,7 +72,7 @@ class _Rule:
         def backward(values: list[Value]) -> list[Value]:
             specs = [*arguments.specs, *saved.specs]
             arrays = [spec.holding(value) for spec, value in zip(specs, values)]
-            args = trees.unflatten(arguments.node, arrays)[0]
+            args = calls.build_arguments(arguments.node, trees.Builder(arrays))[0]
             cotangent, residuals = trees.unflatten(saved.result, arrays[self.inputs :])
             fixed = [args[number] for number in owner.nondiff_argnums]
             changes = list(bwd(*fixed, residuals, cotangent))
@@ -119,7 +118,9 @@ class _Rule:
         def call(*arrays: Any) -> list[Any]:
             leaves, captured = arrays[: self.inputs], arrays[self.inputs :]
             captured = tuple(_constant(array) if array.dtype.kind in "fc" else array for array in captured)
-            status = run(self.primal, lax.stop_gradient(leaves), captured)[self.results :] if self.primal.written else []
+            status = (
+                run(self.primal, lax.stop_gradient(leaves), captured)[self.results :] if self.primal.written else []
+            )
             return [*custom(leaves, captured), *status]
 
         return call

@@ -130,7 +130,9 @@ RULES: dict[str, Callable[..., Any]] = {
     "stablehlo.reshape": lambda op, x: lax.reshape(x, _shape(op)),
     "stablehlo.transpose": lambda op, x: lax.transpose(x, _integers(op, "permutation")),
     "stablehlo.reverse": lambda op, x: lax.rev(x, _integers(op, "dimensions")),
-    "stablehlo.broadcast_in_dim": lambda op, x: lax.broadcast_in_dim(x, _shape(op), _integers(op, "broadcast_dimensions")),
+    "stablehlo.broadcast_in_dim": lambda op, x: lax.broadcast_in_dim(
+        x, _shape(op), _integers(op, "broadcast_dimensions")
+    ),
     "stablehlo.iota": lambda op: lax.broadcasted_iota(_dtype(op), _shape(op), op.attributes["iota_dimension"].value),
     "stablehlo.concatenate": lambda op, *xs: lax.concatenate(xs, op.attributes["dimension"].value),
     "stablehlo.dynamic_slice": lambda op, x, *starts: lax.dynamic_slice(

@@ -51,7 +51,7 @@ class TracedCall:
         return self.outcome.finish(self.arguments, self.function.store(outputs))
 
     def like_arguments(self, values: Sequence[Value]) -> tuple[Any, ...]:
-        return tuple(trees.unflatten(self.arguments.node, list(map(wrap, values)))[0])
+        return tuple(calls.build_arguments(self.arguments.node, trees.Builder(list(map(wrap, values))))[0])
 
     def like_result(self, leaves: Sequence[Any]) -> Any:
         return trees.unflatten(self.outcome.result, leaves)

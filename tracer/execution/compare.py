@@ -41,7 +41,9 @@ def _cell(item: Any) -> str:
     return f"{item:.3g}" if isinstance(item, float) else f"{item:,}" if isinstance(item, int) else str(item)
 
 
-def compare(function: Callable[..., Any], /, *args: Any, xla: bool = False, timing: bool = False, **options: Any) -> Comparison:
+def compare(
+    function: Callable[..., Any], /, *args: Any, xla: bool = False, timing: bool = False, **options: Any
+) -> Comparison:
     """One row for each form of `function(*args)`: inlined, outlined and auto, all with `fuse=False`, then fused.
 
     `xla` adds the op count after XLA. `timing` adds the seconds to trace and compile, and of the median run.

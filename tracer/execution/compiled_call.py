@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from tracer.captures.reach import Reach
 from tracer.errors import TraceError
 from tracer.execution import aliasing, lowering
 from tracer.execution.options import Options
@@ -22,7 +23,9 @@ def device_of(arguments: Arguments) -> Any:
 
 
 class CompiledCall:
-    def __init__(self, function: Callable[..., Any], arguments: Arguments, options: Options, share: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, options: Options, share: bool = False
+    ) -> None:
         """With `share`, it is compiled for arguments that overlap in memory just as these do."""
         self._function, self._options, self._shares = function, options, share
         parameters, places = aliasing.share(arguments.leaves) if share else (arguments.leaves, ())
@@ -31,6 +34,8 @@ class CompiledCall:
         module, self._outcome = lowering.lower_call(function, arguments, options, device, shared)
         if any(isinstance(parameters[number], jax.Array) for number in self._outcome.mutated):
             raise TraceError("a JAX array cannot be written to: pass a NumPy array, or one from tracer.to_device")
+        # A write to one of these would have to show in the constants that it was traced as.
+        self._captured = Reach(lowering.roots(function, arguments)).arrays if self._outcome.mutated else []
         self._on_device = [i for i, item in enumerate(parameters) if isinstance(item, ConcreteArray | jax.Array)]
         self._gives_concrete = any(isinstance(item, ConcreteArray) for item in parameters)
         donated = [number for number in self._outcome.mutated if number in self._on_device]
@@ -45,6 +50,8 @@ class CompiledCall:
             parameters = aliasing.share(parameters)[0]
         elif outcome.mutated and aliasing.is_shared(parameters, outcome.mutated):
             return self._with_overlaps(arguments)(arguments)
+        if self._captured and any(aliasing.overlap(parameters[i], a) for i in outcome.mutated for a in self._captured):
+            raise TraceError("the function writes to an argument that it also reads as a global or from its closure")
         arrays = list(parameters)
         for number in self._converted:
             arrays[number] = self._array_for(arrays[number])

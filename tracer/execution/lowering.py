@@ -1,22 +1,21 @@
 """Tracing a Python function into a whole module, and optimising that."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from jax.extend.mlir import ir
 
-from tracer.captures.numpy_stand_in import RANDOM_NUMBERS, standing_in
+from tracer.captures.numpy_stand_in import standing_in
 from tracer.captures.reach import Reach
-from tracer.errors import TraceError
+from tracer.captures.state import keeping_state
 from tracer.execution import aliasing
 from tracer.execution.options import Options
 from tracer.execution.xla import TRANSPOSED_ARGUMENTS, TRANSPOSED_RESULTS
 from tracer.ir import editing, tensors
 from tracer.ir.verify import verify
 from tracer.passes import SymbolDCE, pipeline
-from tracer.tracing import calls, checks, layouts, ops, trees
+from tracer.tracing import calls, checks, layouts, ops
 from tracer.tracing.calls import Arguments, Outcome, Spec
 from tracer.tracing.frames import Program, Value
 from tracer.tracing.functions import trace_function, writing
@@ -46,7 +45,9 @@ def lower_call(
         outcomes.append(outcome)
         updates = {place for number, place in outcome.mutated.items() if is_fortran[number]}
         transposed_results.extend(
-            place for place, value in enumerate(outputs) if place in updates or (options.order == "F" and value.shape[1:])
+            place
+            for place, value in enumerate(outputs)
+            if place in updates or (options.order == "F" and value.shape[1:])
         )
         return [_reversed(value) if place in transposed_results else value for place, value in enumerate(outputs)]
 
@@ -70,17 +71,15 @@ def lower(
 ) -> ir.Module:
     program = Program(device or options.device, options.passes, options.locations)
     reach = Reach(reachable)
-    random_states = list(map(_state_of, reach.generators))
 
     def with_status(values: list[Value]) -> list[Value]:
         outputs = body(values)
         return outputs if program.status is None else [*outputs, program.status.read()]
 
     with writing(program):
-        with standing_in(reach):
+        with standing_in(reach), keeping_state(reach):
             entry = trace_function("main", with_status, types, program=program).op
-        if random_states != list(map(_state_of, reach.generators)):
-            raise TraceError(RANDOM_NUMBERS)
+        program.module.body.append(entry)  # last, after what it calls
         editing.mark_entry_point(program.module, entry)
         if program.status is not None:
             entry.attributes[checks.ERRORS] = ir.StringAttr.get(checks.describe(program.errors))
@@ -98,7 +97,3 @@ def _is_fortran(spec: Spec, options: Options) -> bool:
 
 def _reversed(value: Value) -> Value:
     return ops.transpose(value, range(len(value.shape))[::-1])
-
-
-def _state_of(generator: Any) -> str:
-    return repr(generator.get_state() if isinstance(generator, np.random.RandomState) else generator.bit_generator.state)

@@ -26,7 +26,9 @@ class Options:
             raise ValueError(f"order is 'C' or 'F', not {self.order!r}")
         if self.pipeline is not None:
             if self.inline is not None or self.fuse is not None:
-                raise ValueError("`inline` and `fuse` adjust the default pipeline, so they cannot be given with `pipeline`")
+                raise ValueError(
+                    "`inline` and `fuse` adjust the default pipeline, so they cannot be given with `pipeline`"
+                )
             object.__setattr__(self, "pipeline", pipeline.parse(self.pipeline))
         if self.inline is not None:
             Inline(self.inline)
@@ -39,7 +41,13 @@ class Options:
         if self.pipeline is not None:
             return pipeline.parse(self.pipeline)
         fusing = [cls() for cls in PASSES.values() if issubclass(cls, TracingPass) and cls.fuses]
-        return *(() if self.fuse is False else fusing), Inline(self.inline or "auto"), CancelTransposes(), CSE(), SymbolDCE()
+        return (
+            *(() if self.fuse is False else fusing),
+            Inline(self.inline or "auto"),
+            CancelTransposes(),
+            CSE(),
+            SymbolDCE(),
+        )
 
 
 def tracing_passes() -> tuple[TracingPass, ...] | None:

@@ -45,7 +45,9 @@ def jacobian(fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomor
 
 def hessian(fun: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Compiled:
     """The forward-mode Jacobian of the Jacobian."""
-    return _transformed(calculus.jacobian, jacobian(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic, True)
+    return _transformed(
+        calculus.jacobian, jacobian(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic, True
+    )
 
 
 def vmap(fun: Function, in_axes: Any = 0, out_axes: Any = 0) -> Compiled:

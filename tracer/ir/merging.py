@@ -25,14 +25,15 @@ def renumber(module: ir.Module) -> None:
     """Close the gaps that erased functions have left in the numbers of their namesakes."""
     taken: collections.Counter[str] = collections.Counter()
     names = {}
-    for name in editing.functions(module):
+    functions = editing.functions(module)
+    for name in sorted(functions, key=lambda name: not editing.is_public(functions[name])):
         base = base_name(name)
         names[name] = f"{base}.{taken[base]}" if taken[base] else base
         taken[base] += 1
     if any(old != new for old, new in names.items()):
         for call in editing.calls(module.operation):
             call.attributes["callee"] = ir.FlatSymbolRefAttr.get(names[editing.callee(call)])
-        for name, function in editing.functions(module).items():
+        for name, function in functions.items():
             function.attributes["sym_name"] = ir.StringAttr.get(names[name])
 
 

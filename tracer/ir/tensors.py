@@ -24,7 +24,9 @@ _DTYPES = {text: dtype for dtype, text in ELEMENT_TYPES.items()}
 
 def tensor_type(shape: Shape, dtype: DType) -> ir.Type:
     if dtype not in ELEMENT_TYPES:
-        raise TypeError(f"arrays of dtype {dtype} cannot be compiled: use booleans, integers, floats or complex numbers")
+        raise TypeError(
+            f"arrays of dtype {dtype} cannot be compiled: use booleans, integers, floats or complex numbers"
+        )
     return ir.Type.parse(f"tensor<{''.join(f'{size}x' for size in shape)}{ELEMENT_TYPES[dtype]}>")
 
 

@@ -76,7 +76,7 @@ def _is_on_small_tensors(function: ir.Operation) -> bool:
 
 def _tell_xla(call: ir.Operation, keep: bool) -> None:
     """XLA inlines every call that does not say otherwise."""
-    given = call.attributes[_FRONTEND_ATTRIBUTES] if _FRONTEND_ATTRIBUTES in call.attributes else ()
+    given = call.attributes.get(_FRONTEND_ATTRIBUTES, ())
     if keep:
         entries = {entry.name: entry.attr for entry in given} | {"inlineable": ir.StringAttr.get("false")}
         call.attributes[_FRONTEND_ATTRIBUTES] = ir.DictAttr.get(entries)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -27,7 +28,7 @@ def parse(pipeline: Pipeline) -> tuple[Pass, ...]:
     for step in passes:
         if not isinstance(step, Pass):
             raise TypeError(f"a pipeline holds passes or their names, not {step!r}")
-    for before, after in zip(passes, passes[1:]):
+    for before, after in itertools.pairwise(passes):
         if isinstance(before, ModulePass) and not isinstance(after, ModulePass):
             raise ValueError(f"{after.name} runs during the trace, so it must come before {before.name}")
     return tuple(passes)

@@ -25,6 +25,7 @@ class CancelTransposes(ModulePass):
     name: ClassVar[str] = "cancel-transposes"
 
     def run(self, module: ir.Module) -> None:
+        editing.run_builtin_pass(module, "cse")  # or each copy of a transpose would move its own way
         # A rewrite only changes its op and what is above it, so one sweep downwards is nearly always enough.
         while sum(_rewrite(op) for op in editing.walk(module.operation)):
             pass
@@ -53,7 +54,11 @@ def _permutation(transpose: ir.Operation) -> list[int]:
 
 
 def _create(
-    before: ir.Operation, name: str, operands: Sequence[ir.Value], shape: Sequence[int], attributes: dict[str, ir.Attribute]
+    before: ir.Operation,
+    name: str,
+    operands: Sequence[ir.Value],
+    shape: Sequence[int],
+    attributes: dict[str, ir.Attribute],
 ) -> ir.Value:
     """A new op whose result has the element type of `before`'s."""
     result = ir.RankedTensorType.get(list(shape), before.result.type.element_type)
@@ -108,7 +113,9 @@ def _resized(before: ir.Operation, uniform: ir.Value, shape: Sequence[int]) -> i
         attributes = {"value": tensors.write_constant(tensors.read_constant(source), tuple(shape))}
     else:
         attributes = editing.attributes_of(source)
-    return ir.Operation.create(source.name, [result], list(source.operands), attributes, ip=ir.InsertionPoint(before)).result
+    return ir.Operation.create(
+        source.name, [result], list(source.operands), attributes, ip=ir.InsertionPoint(before)
+    ).result
 
 
 def _sink_transposes(op: ir.Operation) -> ir.Value | None:
@@ -125,7 +132,9 @@ def _sink_transposes(op: ir.Operation) -> ir.Value | None:
             operands.append(source.operands[0])
         else:
             operands.append(_resized(op, operand, shape) if operand.type.shape else operand)
-    return _transposed(op, _create(op, op.name, operands, shape, editing.attributes_of(op)), _permutation(transposes[0]))
+    return _transposed(
+        op, _create(op, op.name, operands, shape, editing.attributes_of(op)), _permutation(transposes[0])
+    )
 
 
 def _fold_into_dot(op: ir.Operation) -> ir.Value | None:
@@ -140,7 +149,9 @@ def _fold_into_dot(op: ir.Operation) -> ir.Value | None:
             kept = [old for axis, old in enumerate(permutation) if axis not in (*batch[side], *contracted[side])]
             if kept == sorted(kept):
                 operands[side] = transpose.operands[0]
-                batch[side], contracted[side] = ([permutation[axis] for axis in axes[side]] for axes in (batch, contracted))
+                batch[side], contracted[side] = (
+                    [permutation[axis] for axis in axes[side]] for axes in (batch, contracted)
+                )
     if operands == list(op.operands):
         return None
     attributes = editing.attributes_of(op)

@@ -20,8 +20,7 @@ from tracer.tracing.views import View
 Kind = Literal["array", "scalar", "number"]
 
 _METHODS_THAT_ARE_FUNCTIONS = frozenset(
-    "all any argmax argmin argpartition argsort choose conj conjugate cumprod cumsum diagonal dot max mean min nonzero "
-    "prod ravel repeat round searchsorted squeeze std sum swapaxes take trace var".split()
+    ["all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "conj", "conjugate", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"]
 )
 
 
@@ -280,7 +279,7 @@ def _keeping_python_semantics(name: str) -> None:
         setattr(TracedArray, f"__i{name}__", lambda a, b: in_place(a, b) if a.kind == "array" else NotImplemented)
 
 
-for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift neg pos abs invert".split():
+for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift", "neg", "pos", "abs", "invert"]:
     _keeping_python_semantics(_name)
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import operands, trees
 from tracer.tracing.array import Kind, TracedArray, wrap
@@ -42,12 +43,17 @@ def spec_of(leaf: Any) -> Spec:
     return Spec(operands.shape_of(leaf), operands.dtype_of(leaf), operands.kind_of(leaf))
 
 
+def build_arguments(node: trees.Node, builder: trees.Builder) -> tuple[list[Any], dict[str, Any]]:
+    """The positional and keyword arguments with the structure of `Arguments.node`."""
+    return [builder.build(item) for item in node[0]], {name: builder.build(item) for name, item in node[1]}
+
+
 class Arguments:
     """The arguments of one call, taken apart."""
 
     def __init__(self, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         flattener = trees.Flattener()
-        self.node = flattener.visit((tuple(args), tuple(kwargs.items())))
+        self.node = tuple(map(flattener.visit, args)), tuple(zip(kwargs, map(flattener.visit, kwargs.values())))
         self.leaves, self.containers, self.statics = flattener.leaves, flattener.containers, flattener.statics
         self.specs = tuple(map(spec_of, self.leaves))
 
@@ -78,7 +84,9 @@ class Outcome:
             leaves[place] = arguments.leaves[number]
         for place, earlier in self.repeated_leaves.items():
             leaves[place] = leaves[earlier]
-        reuse = {place: arguments.containers[number] for place, number in self.reused_containers.items()}
+        reuse = self.reused_containers and {
+            place: arguments.containers[number] for place, number in self.reused_containers.items()
+        }
         builder = trees.Builder(leaves, reuse)
         result = builder.build(self.result)
         for node in self.changed:
@@ -101,11 +109,16 @@ def run(
     """Call `function` on the arguments that `node` builds from `leaves`: the parameters, or views of them."""
     leaves = parameters if leaves is None else leaves
     builder = trees.Builder(leaves)
-    args, kwargs = builder.build(node)
+    args, kwargs = build_arguments(node, builder)
     before = [parameter.buffer.value for parameter in parameters]
     is_unchanged = [trees.same_contents(container) for container in builder.containers]
 
-    result = function(*args, **dict(kwargs))
+    try:
+        result = function(*args, **kwargs)
+    except ValueError as error:
+        if isinstance(error.__cause__, TraceError):  # NumPy hides the reason that `plain[i] = traced` fails
+            raise error.__cause__.with_traceback(error.__traceback__) from None
+        raise
 
     flattener = trees.Flattener()
     result_node, result_size = flattener.visit(result), len(flattener.leaves)
@@ -156,7 +169,7 @@ def trace_call(
         outcomes.append(outcome)
         return outputs
 
-    traced = trace_function(name, body, [spec[:2] for spec in specs], always_inline=always_inline)
+    traced = trace_function(name, body, [spec[:2] for spec in specs], repeats=True, always_inline=always_inline)
     return traced, outcomes[-1]
 
 

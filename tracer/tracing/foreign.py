@@ -81,7 +81,9 @@ def call_module(text: str | bytes, args: Sequence[Any]) -> list[Value]:
         module = editing.parse(text, program.context)
         verify(module)
         name = editing.name_of(editing.entry_point(module))
-        program.cache[text] = merging.merge(module, program.module, program.symbols, "hlo_call" if name == "main" else name)
+        program.cache[text] = merging.merge(
+            module, program.module, program.symbols, "hlo_call" if name == "main" else name
+        )
     function = Function(program.cache[text])
     wanted = [(tensors.shape_of(item), tensors.dtype_of(item)) for item in editing.signature(function.op).inputs]
     return function([operands.value_of(item, dtype) for item, (_, dtype) in zip(matching(args, wanted), wanted)])

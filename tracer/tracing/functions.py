@@ -81,7 +81,7 @@ def trace_function(
     repeats: bool = False,
     always_inline: bool = False,
 ) -> Function:
-    """Trace `body` as a private function of the current program. A body that `repeats` is a loop's."""
+    """Trace `body` as a private function of the current program. One that `repeats` may be called again."""
     parent = None if program else current_frame()
     program = program or current_frame().program
     if parent and sum(1 for _ in parent.lineage()) > _DEEPEST_NESTING:

@@ -85,7 +85,7 @@ def adopt(array: NDArray) -> Any:
     if type(array) is not np.ndarray or array.dtype not in ELEMENT_TYPES:
         return array
     order = _by_stride(array) if layout_of(array) else None
-    buffer = Buffer(current_frame(), np.require(array if order is None else array.transpose(order), None, "CW"))
+    buffer = Buffer(current_frame(), np.require(array if order is None else array.transpose(order), None, ["C", "W"]))
     whole = TracedArray(buffer)
     return whole if order is None else whole.viewed(lambda ghost: ghost.transpose(np.argsort(order)))
 

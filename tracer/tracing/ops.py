@@ -162,7 +162,9 @@ def dot(
     return emit("stablehlo.dot_general", (left, right), tuple(shape), left.dtype, **attributes)
 
 
-def _emit_combining(name: str, operands: Sequence[Value], shape: Shape, combine: str | None, **attributes: str) -> Value:
+def _emit_combining(
+    name: str, operands: Sequence[Value], shape: Shape, combine: str | None, **attributes: str
+) -> Value:
     """Emit an op whose region joins two elements with `combine`, or keeps the second."""
     frame, dtype = current_frame(), operands[0].dtype
     parsed = {key: frame.program.attribute(text) for key, text in attributes.items()}

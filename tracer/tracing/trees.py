@@ -44,11 +44,11 @@ class Flattener:
         self._seen: dict[int, Node] = {}
 
     def visit(self, item: Any) -> Node:
-        if id(item) in self._seen:
-            return self._seen[id(item)]
-        if isinstance(item, self._leaf_types) and not isinstance(item, enum.Enum):
+        if type(item) is np.ndarray or (isinstance(item, self._leaf_types) and not isinstance(item, enum.Enum)):
             self.leaves.append(item)
             return LEAF
+        if id(item) in self._seen:
+            return self._seen[id(item)]
         parts = None if isinstance(item, (*_OPAQUE, Static)) else contents(item)
         if parts is None:
             return self._static(item)
@@ -56,7 +56,12 @@ class Flattener:
             self._seen[id(item)] = ("again", len(self.containers))
             self.containers.append(item)
         factory = item.default_factory if isinstance(item, collections.defaultdict) else None
-        return "container", (type(item), factory), parts[0], tuple(map(self.visit, parts[1]))
+        leaf_types = self._leaf_types
+        if hasattr(type(item), "__tracer_state__"):  # its ints are structure, such as a qubit count
+            self._leaf_types = _LEAVES
+        children = tuple(map(self.visit, parts[1]))
+        self._leaf_types = leaf_types
+        return "container", (type(item), factory), parts[0], children
 
     def _static(self, item: Any) -> Node:
         if type(item).__hash__ is None:

@@ -1,6 +1,7 @@
 """Finding the box that a strided view cuts out of a tensor, so that one slice can read it."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -68,8 +69,8 @@ def _candidates(
     if not gapped:
         yield (total,), (1,), joined
         cuts = sorted({total, 1, *(abs(stride) for _, stride in (*joined, *shifts) if stride)}, reverse=True)
-        if all(outer % inner == 0 for outer, inner in zip(cuts, cuts[1:])):
-            yield tuple(outer // inner for outer, inner in zip(cuts, cuts[1:])), tuple(cuts[1:]), joined
+        if all(outer % inner == 0 for outer, inner in itertools.pairwise(cuts)):
+            yield tuple(outer // inner for outer, inner in itertools.pairwise(cuts)), tuple(cuts[1:]), joined
 
 
 def _fit(

@@ -1,0 +1,116 @@
+"""Each function in the dispatch table against NumPy. `a` and `b` are 4×4, `v` and `w` vectors of 4, `t` is 2×3×4."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tracer
+from tests.oracles import check, sample
+from tracer.arrays.dispatch import supported_functions
+
+ANY_DTYPE = """
+np.sum(t), t.sum(1), np.sum(t, (0, 2), keepdims=True), np.sum(a, where=b != 0), np.sum(v, initial=3), np.sum(t[:0], 0)
+np.prod(a, 0), np.all(a), np.any(t, 1), np.count_nonzero(t, 0), np.trace(t, 1, 1, 2), np.linalg.trace(t)
+np.mean(t), t.mean((0, 1)), np.mean(a, 0, where=np.eye(4) > 0), np.cumsum(t, 1), a.cumsum(), np.cumprod(v)
+np.var(t, 1), np.std(a, ddof=1), np.average(a, 0), np.average(v, weights=np.arange(1, 5))
+np.nansum(a), np.nanprod(v), np.nancumsum(v), np.nancumprod(v), np.nanmean(a), np.nanvar(a), np.nanstd(a)
+a @ b, a @ v, v @ a, v @ w, t @ a, a[:3, :3] @ t, np.matmul(t, t.mT), np.linalg.matmul(a, b), v @ t.mT
+np.dot(t, a), a.dot(2), np.inner(a, t), np.outer(v, w), np.linalg.outer(v, w), np.vdot(a, b), np.kron(a, v)
+np.tensordot(t, a, 1), np.linalg.tensordot(a, b), np.tensordot(t, t, ([0, 2], [0, 2])), np.linalg.vecdot(a, b)
+np.einsum("ij,jk->ik", a, b), np.einsum("ii", a), np.einsum("ijk->kj", t), np.einsum(a, [0, 1], v, [1]), np.vecdot(t, v)
+np.linalg.multi_dot([a, b, v]), np.linalg.matrix_power(a, 3), np.convolve(v, w), np.correlate(v, w[:2], "same")
+np.cross(v[:3], w[:3]), np.linalg.cross(t[:, :, :3], v[1:]), np.polyval(v, w), np.vander(v)
+t.T, np.transpose(t, (1, 0, 2)), np.swapaxes(t, 0, 1), np.moveaxis(t, 0, -1), np.rollaxis(t, 2), np.matrix_transpose(t)
+np.linalg.matrix_transpose(a), np.flip(t, 1), np.fliplr(a), np.flipud(a), np.rot90(a), np.roll(t, 2, 1), np.roll(a, -3)
+np.reshape(t, (4, -1)), t.reshape(6, 4, order="F"), np.ravel(t.T), t.T.ravel("K"), t.flatten("F"), t.T.reshape(-1, order="A")
+np.squeeze(t[:1]), np.expand_dims(a, (0, 2)), np.atleast_1d(v[0]), np.atleast_2d(v, a), np.atleast_3d(a)
+np.broadcast_to(v, (2, 3, 4)), np.broadcast_arrays(v, t), np.lib.stride_tricks.sliding_window_view(a, (2, 3))
+np.diagonal(t, 1, 1, 2), np.linalg.diagonal(a), np.diag(a, -1), np.diag(v, 1), np.diag(v, -2), np.diagflat(v), np.tril(a), np.triu(a, 1)
+np.split(a, 2), np.array_split(v, 3), np.hsplit(a, [1]), np.vsplit(a, 4), np.dsplit(t, 2), np.unstack(t, axis=1), np.unstack(v)
+np.concatenate([a, b], 1), np.concatenate([a, [0.5]], None), np.stack([a, b], -1), np.stack([v[0], 2, w[1]]), np.append(v, w[0])
+np.hstack([v, 1]), np.vstack([v, a]), np.dstack([a, b]), np.column_stack([v, a]), np.block([[a, b], [b, np.eye(4)]])
+np.tile(v, (2, 2)), np.repeat(a, 2, 0), v.repeat([1, 0, 2, 1]), np.pad(a, 1), np.pad(v, (2, 1), "reflect"), np.resize(v, (2, 3))
+np.delete(a, 1, 0), np.insert(v, 1, 5), np.diff(t, 2), np.ediff1d(v), np.gradient(a), np.trapezoid(a), np.meshgrid(v, w[:2])
+np.take(t, [0, -1], 1), np.take(a, [[1, 20]], mode="wrap"), np.take(v, [-3, 9], mode="clip"), np.take_along_axis(a, np.eye(4, dtype=int), 1)
+np.where(a != 0, a, 0.5), np.select([a == b, a != 0], [a, b], 7), np.choose(np.array([0, 1, 1, 0]), [v, w])
+np.real(a), np.imag(a), np.angle(a), np.isreal(a), np.iscomplex(a), np.nan_to_num(a), np.round(a, 1), np.around(a * 7, -1)
+np.isclose(a, b), np.allclose(a, a), np.array_equal(a, b), np.isin(a, v), np.sinc(v)
+np.zeros_like(a), np.ones_like(a, float, shape=3), np.full_like(a, v), np.full((2, 4), v), np.empty_like(a).shape, np.copy(a)
+np.array([[v[0], 1], [2, w[1]]]), np.asarray(a, complex), np.asanyarray(v), np.ascontiguousarray(a.T), np.asfortranarray(a)
+np.astype(a, np.complex64), a.astype(bool), v[1].item(), np.linspace(v[0], w[1], 5), np.linspace(v, w, 3, endpoint=False)
+np.shape(t), np.ndim(t), np.size(t, 1), np.result_type(a, 1.0), np.iscomplexobj(a), np.isrealobj(a), np.isscalar(v[0]), np.can_cast(a, float)
+np.diag_indices_from(a), np.tril_indices_from(a), np.triu_indices_from(a, 1), np.iterable(v), np.iterable(v[0])
+np.linalg.inv(p), np.linalg.det(p), np.linalg.slogdet(p), np.linalg.solve(p, v), np.linalg.pinv(p[:3]), np.linalg.cond(p)
+np.linalg.cholesky(p), np.linalg.eigvalsh(p + np.triu(b, 1)), np.linalg.eigh(p)[0], np.linalg.svdvals(a), np.linalg.svd(a).S
+abs(np.linalg.qr(p).R), np.linalg.lstsq(p[:, :2], v)[0], np.linalg.matrix_rank(p), np.linalg.tensorinv(p, 1), np.linalg.tensorsolve(p, v)
+np.linalg.norm(t), np.linalg.norm(a, 1, 0), np.linalg.vector_norm(a), np.linalg.matrix_norm(t), np.cov(a), np.corrcoef(p)
+np.sort(abs(np.linalg.eigvals(p + 0j))), np.sort(abs(np.linalg.eig(p + 0j)[0]))
+np.fft.fft(v), np.fft.ifft(a, axis=0), np.fft.fft2(t), np.fft.ifft2(a), np.fft.fftn(t), np.fft.ifftn(t), np.fft.fftshift(a), np.fft.ifftshift(v)
+np.fft.irfft(v), np.fft.irfft2(a), np.fft.irfftn(t), np.fft.hfft(v)
+np.copyto(a, v, where=b != 0), np.put(b, [0, 5, 5], v[:2]), np.putmask(t, t != 0, w), np.fill_diagonal(p, v), np.put_along_axis(a, np.array([[1, 2, 0, 3]]), w, 0)
+""".strip().splitlines()
+
+REAL_DTYPES = """
+np.max(t), np.amax(t, 1), np.min(a, 0, keepdims=True), np.amin(v, initial=0), np.ptp(a, 1), np.nanmax(a), np.nanmin(a, 0)
+np.argmax(t), np.argmin(t, 1), np.nanargmax(v), np.nanargmin(v), np.clip(a, 0, b), a.clip(max=1), np.isposinf(a), np.isneginf(a)
+np.sort(t, 1), np.sort(a, None), np.argsort(a, kind="stable"), np.partition(v, 2)[2], v[np.argpartition(v, 1)[1]], np.lexsort((v, w))
+np.median(t, 1), np.percentile(a, [10, 75]), np.quantile(a, 0.3, 0), np.nanmedian(a), np.nanpercentile(v, 20), np.nanquantile(v, 0.5)
+np.searchsorted(np.sort(v), a), np.digitize(a, [-1, 0, 2.5]), np.interp(a, np.arange(4), v), np.unwrap(v * 3), np.i0(v)
+np.histogram(t, 4), np.histogram(t, [-2, 0, 1, 3], weights=t), np.histogram(a, 3, (-2, 2), density=True)
+np.bincount(np.argsort(v) // 2, minlength=3), np.bincount([0, 2, 2, 1], v), np.unravel_index(np.argmax(t), t.shape)
+np.fft.rfft(v), np.fft.rfft2(a), np.fft.rfftn(t), np.fft.ihfft(v)
+""".strip().splitlines()
+
+CASES = [(line, dtype) for line in ANY_DTYPE for dtype in ("int32", "float32", "float64", "complex128")]
+CASES += [(line, dtype) for line in REAL_DTYPES for dtype in ("int32", "float32", "float64")]
+
+
+@pytest.mark.parametrize(("expressions", "dtype"), CASES)
+def test_matches_numpy(expressions, dtype):
+    a, b, v, w, t = (sample(shape, dtype, seed) for seed, shape in enumerate([(4, 4), (4, 4), 4, 4, (2, 3, 4)]))
+    positive_definite = (a @ a.conj().T + 9 * np.eye(4)).astype(dtype)
+    check(eval(f"lambda a, b, v, w, t, p: ({expressions})"), a, b, v, w, t, positive_definite)
+
+
+def test_every_supported_function_has_a_case():
+    tested = set(re.findall(r"np\.([\w.]+)\(", " ".join(ANY_DTYPE + REAL_DTYPES)))
+    assert set(supported_functions()) - tested <= {"matvec", "vecmat"}
+
+
+def test_nan_is_handled_as_in_numpy():
+    def reductions(a):
+        extremes = np.max(a, 1), np.min(a), np.argmax(a, 1), np.argmin(a), np.nanmax(a, 1), np.maximum.accumulate(a, 1)
+        return extremes, np.sort(a), np.argsort(a), np.median(a, 1), np.clip(a, 0, 1), np.nanmean(a), a.astype(bool)
+
+    check(reductions, np.array([[1, np.nan, -2, 5], [3, 0, np.inf, -1]]))
+
+
+def test_out_argument_of_functions():
+    check(
+        lambda a, out: (np.dot(a, a, out) is out, np.sum(a, 0, out=out[0]), np.cumsum(a[1], out=a[2])),
+        sample((3, 3)),
+        np.zeros((3, 3)),
+    )
+
+
+def test_count_of_matches_is_an_integer():
+    assert tracer.jit(lambda x: (x == 1).sum())(np.array([1, 1, 2, 1])) == np.int64(3)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a: np.polyfit(a, a, 1), r"numpy\.polyfit is not supported.*test_functions\.py:\d+"),
+        (lambda a: np.unique(a), "shape of numpy.unique's result depends on traced values"),
+        (lambda a: np.where(a > 0), "depends on traced values"),
+        (lambda a: a.tobytes(), "ndarray.tobytes is not supported"),
+        (lambda a: np.add.reduceat(a, [0]), "numpy.add.reduceat is not supported"),
+        (lambda a: a if a[0] > 0 else -a, r"Python condition.*tracer\.cond.*test_functions\.py:\d+"),
+        (lambda a: float(a[0]), "Python number"),
+        (lambda a: range(a.argmax()), "fori_loop"),
+    ],
+)
+def test_what_cannot_be_traced_is_named(function, message):
+    with pytest.raises(tracer.TraceError, match=message):
+        tracer.jit(function)(sample(3))

@@ -1,0 +1,117 @@
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+
+import tracer
+from tests.oracles import assert_same, check, sample
+
+
+@tracer.outline
+def inner(x):
+    return np.sin(x) * np.cos(x) + np.exp(x)
+
+
+@tracer.outline
+def outer(x):
+    return tracer.fori_loop(0, 2, lambda i, y: inner(y) / 9, inner(x) / 9)
+
+
+def many_calls(x):
+    return sum(outer(item) for item in x)
+
+
+@pytest.mark.parametrize(
+    ("policy", "size", "calls"), [("always", 40, 0), ("never", 2, 4), ("auto", 2, 0), ("auto", 40, 40)]
+)
+def test_inlining_policies(policy, size, calls):
+    x = sample(size)
+    assert tracer.code_hlo(many_calls, x, inline=policy).op_counts()["func.call"] == calls
+    check(many_calls, x, inline=policy)
+
+
+def test_never_keeps_the_calls_through_xla():
+    def calls_after_xla(policy):
+        return len(re.findall(r" call\(.*to_apply=%?outer", tracer.code_xla(many_calls, sample(5), inline=policy)))
+
+    assert (calls_after_xla("never"), calls_after_xla("always")) == (5, 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "left"),
+    [
+        (lambda a, b: (a.T + b.T).T, 0),
+        (lambda a, b: (np.sin(a.T) * 2 > b.T).T, 0),
+        (lambda a, b: inner(a).T.copy().reshape(3, 2).copy().T, 0),
+        (lambda a, b: a.T @ b, 0),
+        (lambda a, b: a[:1].copy().T, 0),
+        (lambda a, b: a.T * b.T, 1),
+        (lambda a, b: (a.T * 2, a.T + 1, a.T), 1),
+    ],
+)
+def test_transposes_cancel(function, left):
+    a, b = sample((2, 3)), sample((2, 3), seed=1)
+    assert tracer.code_hlo(function, a, b, inline="never").op_counts()["stablehlo.transpose"] == left
+    check(function, a, b, inline="never")
+
+
+def test_cse_merges_equal_ops_and_calls_and_drops_unused_ones():
+    def function(x):
+        outer(x)
+        return inner(np.tan(inner(x))) - inner(np.tan(inner(x)))
+
+    module = tracer.code_hlo(function, 1.0, inline="never")
+    assert (module.op_counts()["func.call"], module.op_counts()["stablehlo.tan"]) == (2, 1)
+    assert module.function_names() == ["inner", "inner.1", "main"]
+
+
+def test_calls_with_effects_are_kept():
+    text = """
+    func.func private @log(%x: tensor<f64>) -> tensor<f64> {
+      %y = stablehlo.custom_call @log(%x) {has_side_effect = true} : (tensor<f64>) -> tensor<f64>
+      return %y : tensor<f64>
+    }
+    func.func @main(%x: tensor<f64>) -> tensor<f64> {
+      %a = call @log(%x) : (tensor<f64>) -> tensor<f64>
+      %b = call @log(%x) : (tensor<f64>) -> tensor<f64>
+      return %x : tensor<f64>
+    }"""
+    assert tracer.Module.parse(text).transform("cse").op_counts()["func.call"] == 2
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        "inline{policy=always}, symbol-dce",
+        {"inline": {"policy": "always"}, "symbol-dce": None},
+        [tracer.Inline(threshold=10_000), "symbol-dce"],
+    ],
+)
+def test_transform_takes_any_form_of_pipeline_and_leaves_the_original(pipeline):
+    x = sample(40)
+    module = tracer.code_hlo(many_calls, x, optimize=False)
+    text = str(module)
+    assert module.transform(pipeline).function_names() == ["main"] and str(module) == text
+    assert_same(module.transform(pipeline).run(x), many_calls(x))
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "message"),
+    [("inlin", "did you mean 'inline'"), ("inline{polcy=never}", "did you mean 'policy'"), ("inline{", "cannot read")],
+)
+def test_a_bad_pipeline_fails_at_once(pipeline, message):
+    with pytest.raises(ValueError, match=message):
+        tracer.jit(np.sin, pipeline=pipeline)
+
+
+def test_the_pass_that_breaks_a_module_is_named():
+    @dataclasses.dataclass(frozen=True)
+    class DropFirstFunction(tracer.ModulePass):
+        name = "drop-first-function"
+
+        def run(self, module):
+            module.body.operations[0].erase()
+
+    with pytest.raises(tracer.ModuleError, match="drop-first-function broke the module"):
+        tracer.code_hlo(inner, 1.0, pipeline=[DropFirstFunction()])
