@@ -5,6 +5,8 @@ python benchmarks/against_jax.py
 
 import itertools
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,6 +22,19 @@ def long_program(xp, ops):
         for _ in range(ops // 5):
             a, b = xp.sin(a) * b + a, b - a * b
         return a, b
+
+    return program
+
+
+def long_program_in_place(xp, ops):
+    def program(a, b):
+        for i in range(ops // 10):  # each turn is ten ops
+            change = xp.sin(a[:-2]) * b[1:-1] - b[i % len(b)]
+            if xp is np:
+                a[2:] += change
+            else:
+                a = a.at[2:].add(change)
+        return a
 
     return program
 
@@ -62,6 +77,23 @@ def lu_in_jax(matrix):
     return jax.lax.fori_loop(0, len(matrix), eliminate, matrix)
 
 
+def cholesky(matrix):
+    a = matrix.copy()
+    for k in range(len(a)):
+        a[k, k] = np.sqrt(a[k, k])
+        a[k + 1 :, k] /= a[k, k]
+        a[k + 1 :, k + 1 :] -= np.outer(a[k + 1 :, k], a[k + 1 :, k])
+    return np.tril(a)
+
+
+def cholesky_in_jax(a):
+    for k in range(len(a)):
+        a = a.at[k, k].set(jnp.sqrt(a[k, k]))
+        a = a.at[k + 1 :, k].set(a[k + 1 :, k] / a[k, k])
+        a = a.at[k + 1 :, k + 1 :].add(-jnp.outer(a[k + 1 :, k], a[k + 1 :, k]))
+    return jnp.tril(a)
+
+
 def mlp_loss(xp):
     def loss(layers, x, y):
         for weights, bias in layers[:-1]:
@@ -71,22 +103,22 @@ def mlp_loss(xp):
     return loss
 
 
-def time_to_text():
+def time_to_text(build):
     a = RNG.normal(size=8)
-    tracer.code_hlo(long_program(np, 10), a, a), jax.jit(long_program(jnp, 10)).lower(a, a)
+
+    def ours(ops, **options):
+        return str(tracer.code_hlo(build(np, ops), a, a.copy(), **options))
+
+    def theirs(ops):
+        return jax.jit(build(jnp, ops)).lower(a, a).as_text()  # of a new function, so that nothing is cached
+
+    print(build.__name__)
     for ops in (1_000, 10_000, 100_000):
-        # Each call makes a new function, so that nothing is cached.
-        ours, unoptimised, theirs = (
-            min(seconds(run) for _ in range(3 if ops < 100_000 else 1))
-            for run in (
-                lambda ops=ops: str(tracer.code_hlo(long_program(np, ops), a, a)),
-                lambda ops=ops: str(tracer.code_hlo(long_program(np, ops), a, a, optimize=False)),
-                lambda ops=ops: jax.jit(long_program(jnp, ops)).lower(a, a).as_text(),
-            )
-        )
+        runs = [partial(ours, ops), partial(ours, ops, optimize=False), partial(theirs, ops)]
+        optimised, plain, other = (min(seconds(run) for _ in range(5 if ops < 100_000 else 2)) for run in runs)
         print(
-            f"{ops:7,} ops to text: {ours:.3f} s ({unoptimised:.3f} s without passes), JAX {theirs:.3f} s, "
-            f"{theirs / ours:.1f} ({theirs / unoptimised:.1f}) times faster"
+            f"{ops:9,} ops to text: {optimised:.3f} s ({plain:.3f} s without passes), JAX {other:.3f} s, "
+            f"{other / optimised:.1f} ({other / plain:.1f}) times faster"
         )
 
 
@@ -103,9 +135,11 @@ def compare_runs(name, ours, theirs, *args):
 
 def main():
     jax.config.update("jax_enable_x64", True)
-    time_to_text()
+    time_to_text(long_program)
+    time_to_text(long_program_in_place)
     compare_runs("stencil", stencil, stencil_in_jax, RNG.normal(size=(512, 512)))
     compare_runs("LU factorisation", lu, lu_in_jax, RNG.normal(size=(300, 300)) + 300 * np.eye(300))
+    compare_runs("Cholesky, unrolled", cholesky, cholesky_in_jax, np.cov(RNG.normal(size=(48, 200))))
     sizes = [256, 512, 512, 10]
     layers = [(RNG.normal(size=pair) / 20, np.zeros(pair[1])) for pair in itertools.pairwise(sizes)]
     batch = RNG.normal(size=(512, 256)), RNG.normal(size=(512, 10))

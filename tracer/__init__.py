@@ -1,6 +1,6 @@
 """Compile ordinary, in-place NumPy code to compact StableHLO, and run it with XLA."""
 
-from tracer.arrays.creation import asarray
+from tracer.arrays.creation import asarray, unfolded
 from tracer.constructs.branches import cond
 from tracer.constructs.loops import fori_loop, while_loop
 from tracer.constructs.outline import outline
@@ -36,6 +36,7 @@ __all__ = [
     "TracedArray",
     "TracingPass",
     "asarray",
+    "unfolded",
     "code_hlo",
     "code_xla",
     "compare",

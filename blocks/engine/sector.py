@@ -4,7 +4,7 @@ Pauli rotations that flip the same qubits by multiples of one angle are one move
 """
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,15 @@ import numpy as np
 import tracer
 from blocks.circuits import matrices, paulis
 from blocks.circuits.block import Array, Placed
-from blocks.circuits.gates import TOLERANCE, Gate, Parametrised
+from blocks.circuits.gates import Gate, Parametrised
 from blocks.engine.planner import COSTS
 
-_LARGEST_TABLES = 1 << 24
+_LARGEST_TABLES = 1 << 23
 # Nanoseconds on a CPU, for an energy and its gradient.
 _MOVE_COST, _AMPLITUDE_COST = 2000, 4
-_NARROW_MOVES_IN_A_STEP = 7
+_NARROW_MOVES_IN_A_STEP = 5
+# What is left of weights that cancel, relative to the largest.
+_ROUNDING = 1e-14
 
 
 class _Rotation(NamedTuple):
@@ -29,15 +31,30 @@ class _Rotation(NamedTuple):
     scale: float
 
 
-class _Move(NamedTuple):
-    """exp(`base` * `rate` * G), where G takes ψ to `unit * signs * ψ[states ^ x]` on `states`, and to 0 elsewhere."""
+class _Generator(NamedTuple):
+    """A sum of commuting words that flip the qubits in `x`. Each is a Z mask with a weight of at most 1."""
 
-    base: Array
-    rate: float
-    unit: complex
     x: int
-    states: Array
-    signs: Array
+    words: tuple[tuple[int, float], ...]
+
+    @property
+    def unit(self) -> complex:
+        """1 if −i times the generator is real, or else i."""
+        return 1 if paulis.row_phase(self.x, self.words[0][0]).imag else 1j
+
+    def rates(self, states: Array) -> Array:
+        """The real r with which −i times the generator takes ψ to `unit * r * ψ[states ^ x]`."""
+        weights = [(-1j * weight * paulis.row_phase(self.x, z) / self.unit).real for z, weight in self.words]
+        return sum(weight * paulis.signs(z, states) for weight, (z, _) in zip(weights, self.words))
+
+
+class _Move(NamedTuple):
+    """exp(−i * `scale` * `base` * generator), on states where the generator's rate is 0 or ±`rate`."""
+
+    generator: _Generator
+    rate: float
+    base: Array
+    scale: float
 
 
 class Sector(NamedTuple):
@@ -49,28 +66,29 @@ class Sector(NamedTuple):
 def find(leaves: Sequence[Placed], nqubits: int, start: int) -> Sector | None:
     """The sector, if the circuit is constant gates and then Pauli rotations, and runs faster there."""
     constant = list(itertools.takewhile(_is_small_constant, leaves))
-    rotations = list(itertools.takewhile(bool, map(_rotation, leaves[len(constant) :])))
-    if not rotations or len(constant) + len(rotations) < len(leaves):
+    rotations = []
+    for leaf in leaves[len(constant) :]:
+        if (rotation := _rotation(leaf)) is None:
+            return None
+        rotations.append(rotation)
+    runs = itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
+    groups = [list(group) for _, group in runs]
+    if not groups:
         return None
-    groups = [
-        list(group) for _, group in itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
-    ]
-    most = min(_break_even_size(groups, nqubits), 2**nqubits // 2, _LARGEST_TABLES // len(groups))
+    kinds = len({_generator(group)[0] for group in groups})
+    most = min(_break_even_size(groups, nqubits), 2**nqubits // 2, _LARGEST_TABLES // kinds)
     first, amplitudes = np.array([start]), np.ones(1, complex)
     for leaf in constant:
         first, amplitudes = _apply_constant(leaf, first, amplitudes)
-        if len(first) > most:
+        if not 0 < len(first) <= most:
             return None
-    basis, moves = first, []
-    for group in groups:
-        for move in _moves(group, basis):
-            basis = _union(basis, move.states)
-            moves.append(move)
-            if len(basis) > most:
-                return None
+    reached = _follow(groups, first, most)
+    if reached is None or not reached[1]:
+        return None
+    basis, moves = reached
     vector = np.zeros(len(basis), complex)
     vector[np.searchsorted(basis, first)] = amplitudes
-    return Sector(basis, vector, moves) if moves and len(basis) else None
+    return Sector(basis, vector, moves)
 
 
 def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
@@ -78,11 +96,6 @@ def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
     is_wide = [(group[0].x | group[0].z).bit_count() > 2 for group in groups]
     steps_per_move = np.mean(np.where(is_wide, 1, 1 / _NARROW_MOVES_IN_A_STEP))
     return float((steps_per_move * COSTS["cpu"].of_step(nqubits, 4) - _MOVE_COST) / _AMPLITUDE_COST)
-
-
-def _union(a: Array, b: Array) -> Array:
-    both = np.sort(np.concatenate([a, b]))  # several times faster than np.union1d
-    return both[np.diff(both, prepend=-1) > 0]
 
 
 def _is_small_constant(leaf: Placed) -> bool:
@@ -94,11 +107,11 @@ def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Arra
     matrix = matrices.controlled(leaf.block.matrix(complex), tuple(value for _, value in leaf.controls))
     qubits = np.array([*leaf.qubits, *(qubit for qubit, _ in leaf.controls)])
     bits = np.arange(len(qubits))
-    columns = ((basis[:, None] >> qubits & 1) << bits).sum(1)
+    elements = matrix[:, ((basis[:, None] >> qubits & 1) << bits).sum(1)]
     spread = ((np.arange(len(matrix))[:, None] >> bits & 1) << qubits).sum(1)
-    basis, places = np.unique(spread[:, None] | basis & ~spread[-1], return_inverse=True)
+    basis, places = np.unique((spread[:, None] | basis & ~spread[-1])[elements != 0], return_inverse=True)
     result = np.zeros(len(basis), complex)
-    np.add.at(result, places, matrix[:, columns] * amplitudes)
+    np.add.at(result, places, (elements * amplitudes)[elements != 0])
     return basis[result != 0], result[result != 0]
 
 
@@ -110,69 +123,95 @@ def _rotation(leaf: Placed) -> _Rotation | None:
     if not gate.is_traced:
         return _Rotation(x, z, 1.0, None, gate.angle)
     form = tracer.linear_form(gate.angle)
-    if form.offset or gate.angle.dtype != np.float64:  # where rounding could tell the two forms apart
+    if form.offset or gate.angle.dtype.kind != "f":
         return _Rotation(x, z, gate.angle, id(gate.angle), 1)
     return _Rotation(x, z, form.base, form.key, form.scale)
 
 
-def _moves(group: list[_Rotation], basis: Array) -> Iterator[_Move]:
-    """One move for commuting rotations if it turns all its pairs at one rate, or else a move for each."""
-    x, first = group[0].x, paulis.row_phase(group[0].x, group[0].z)
-    states = _union(basis, basis ^ x)
-    weights = np.array([(rotation.scale / 2 * paulis.row_phase(x, rotation.z) / first).real for rotation in group])
-    rates = weights @ paulis.signs(np.array([rotation.z for rotation in group])[:, None], states)
-    noise = TOLERANCE * 1e-2 * np.abs(weights).sum()
-    states, rates = states[np.abs(rates) > noise], rates[np.abs(rates) > noise]
-    if len(states) and np.ptp(np.abs(rates)) > noise:
-        for rotation in group:
-            yield from _moves([rotation], _union(basis, basis ^ x))
-    elif len(states):
-        unit = -1j * first
-        yield _Move(
-            group[0].base, abs(rates[0]), 1 if unit.real else 1j, x, states, np.sign(rates) * (unit.real or unit.imag)
-        )
+def _generator(group: list[_Rotation]) -> tuple[_Generator, float]:
+    """The generator of commuting rotations, and the scale that was taken out so that other groups can share it."""
+    scale = max((rotation.scale for rotation in group), key=abs) or 1
+    return _Generator(group[0].x, tuple((rotation.z, rotation.scale / scale) for rotation in group)), scale / 2
+
+
+def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[Array, list[_Move]] | None:
+    """The states that the groups reach from `basis`, and their moves. None as soon as there are more than `most`."""
+    moves, pending = [], groups[::-1]
+    rates_by_size: dict[tuple[_Generator, int], float] = {}
+    while pending:
+        group = pending.pop()
+        generator, scale = _generator(group)
+        if (generator, len(basis)) not in rates_by_size:
+            rates = np.abs(generator.rates(basis))
+            is_moving = rates > _ROUNDING
+            if is_moving.any() and np.ptp(rates[is_moving]) > _ROUNDING:  # a move turns all its pairs alike
+                pending += [[rotation] for rotation in reversed(group)]
+                continue
+            basis = _union(basis, basis[is_moving] ^ generator.x)
+            if len(basis) > most:
+                return None
+            rates_by_size[generator, len(basis)] = rates[is_moving].max(initial=0)
+        if rate := rates_by_size[generator, len(basis)]:
+            moves.append(_Move(generator, rate, group[0].base, scale))
+    return basis, moves
+
+
+def _union(a: Array, b: Array) -> Array:
+    both = np.sort(np.concatenate([a, b]))  # several times faster than np.union1d
+    return both[np.diff(both, prepend=-1) > 0]
+
+
+def _tables(basis: Array, generator: _Generator, rate: float) -> tuple[Array, Array]:
+    """Each state's partner, and the sign with which it takes that amplitude.
+
+    Pairs that do not fit the move hold nothing yet when it is made, so they are left alone.
+    """
+    partners = np.minimum(np.searchsorted(basis, basis ^ generator.x), len(basis) - 1)
+    rates = generator.rates(basis)
+    is_moving = (basis[partners] == basis ^ generator.x) & (np.abs(np.abs(rates) - rate) <= _ROUNDING)
+    return partners.astype(np.uint32), (np.sign(rates) * is_moving).astype(np.int8)
 
 
 def run(sector: Sector, dtype: Any) -> Array:
     """The amplitudes of the sector's basis states. They are real numbers if they can be."""
     basis, start, moves = sector
-    real = np.finfo(dtype).dtype
-    is_real = all(move.unit == 1 for move in moves) and not start.imag.any()
-    partners = np.tile(np.arange(len(basis), dtype=np.uint32), (len(moves), 1))
-    signs = np.zeros(partners.shape, np.int8)
-    for number, move in enumerate(moves):
-        places = np.searchsorted(basis, move.states)
-        partners[number, places], signs[number, places] = np.searchsorted(basis, move.states ^ move.x), move.signs
-    units = np.array([move.unit for move in moves]).astype(real if is_real else dtype)
-    angles = np.stack([move.base for move in moves], dtype=real) * np.array([move.rate for move in moves], real)
-    return _reversible(start.real.astype(real) if is_real else start.astype(dtype), partners, signs, units)(angles)
+    real, units = np.finfo(dtype).dtype, np.array([move.generator.unit for move in moves])
+    if not start.imag.any() and not units.imag.any():
+        start, units, dtype = start.real, units.real, real
+    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(move[:2] for move in moves))}
+    partners, signs = map(np.array, zip(*(_tables(basis, *kind) for kind in numbers)))
+    kinds = np.array([numbers[move[:2]] for move in moves], np.uint32)
+    scales = np.array([move.scale * move.rate for move in moves], real)
+    angles = np.stack([move.base for move in moves], dtype=real) * scales
+    return _reversible(start.astype(dtype), kinds, partners, signs, units.astype(dtype))(angles)
 
 
-def _reversible(start: Array, partners: Array, signs: Array, units: Array) -> Any:
-    def tables(angles: Array) -> Any:
-        return np.cos(angles), np.sin(angles) * units, partners, signs
+def _reversible(start: Array, kinds: Array, partners: Array, signs: Array, units: Array) -> Any:
+    def by_move(angles: Array) -> Any:
+        return np.cos(angles), np.sin(angles) * units, kinds
 
-    def paired(vectors: Array, move: Any) -> Array:
-        return move[3] * np.take(vectors, move[2], -1, mode="clip")
-
-    def turned(vectors: Array, move: Any) -> Array:
-        return np.where(move[3] != 0, move[0], 1) * vectors + move[1] * paired(vectors, move)
+    def turn(vector: Array, move: Any) -> tuple[Array, Array]:
+        """The vector after the move, and what the generator makes of it before."""
+        cosine, sine, kind = move
+        partner, sign = (np.take(tracer.asarray(table), kind, 0, mode="clip") for table in (partners, signs))
+        paired = sign * np.take(vector, partner, mode="clip")
+        return np.where(sign != 0, cosine, 1) * vector + sine * paired, paired
 
     @tracer.custom_vjp
     def evolve(angles: Array) -> Array:
-        return tracer.scan(lambda vector, move: (turned(vector, move), None), start, tables(angles))[0]
+        return tracer.scan(lambda vector, move: (turn(vector, move)[0], None), start, by_move(angles))[0]
 
     def keep_final_state(angles: Array) -> Any:
         final = evolve(angles)
         return final, (final, angles)
 
     def undo(vectors: Any, move: Any) -> Any:
-        state, change = vectors
-        return (turned(state, move), turned(change, move)), np.sum(np.conj(change) * paired(state, move))
+        (state, paired), (change, _) = (turn(vector, move) for vector in vectors)
+        return (state, change), np.sum(np.conj(vectors[1]) * paired)
 
     def evolve_back(saved: Any, change: Array) -> Any:
         final, angles = saved
-        return [(tracer.scan(undo, (final, change), tables(-angles), reverse=True)[1] * units).real]
+        return [(tracer.scan(undo, (final, change), by_move(-angles), reverse=True)[1] * units).real]
 
     evolve.defvjp(keep_final_state, evolve_back)
     return evolve

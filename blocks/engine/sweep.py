@@ -80,17 +80,20 @@ def _moved(state: Array, table: Array) -> Array:
 def _permutation(forward: Array, backward: Array) -> Any:
     @tracer.custom_vjp
     def permute(state: Array) -> Array:
-        return _moved(state, tracer.asarray(forward))
+        return _moved(state, tracer.unfolded(forward))
 
-    permute.defvjp(lambda state: (permute(state), None), lambda _, change: [_moved(change, tracer.asarray(backward))])
+    permute.defvjp(lambda state: (permute(state), None), lambda _, change: [_moved(change, tracer.unfolded(backward))])
     return permute
 
 
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
     if condition is None:
         return then
-    indices = np.arange(then.size // 2, dtype=condition.dtype).reshape(len(then), -1)
-    return np.where(np.repeat(indices & condition[0] == condition[1], 2, 1), then, otherwise)
+    # The controls are outside the step's qubits, so they hold for whole rows.
+    low, width = 1 << len(then).bit_length() // 2, then.shape[1] // 2
+    high_bits = np.arange(0, len(then) * width, low * width, dtype=condition.dtype) & condition[0]
+    low_bits = np.arange(0, low * width, width, dtype=condition.dtype) & condition[0]
+    return np.where((high_bits[:, None] | low_bits).reshape(-1, 1) == condition[1], then, otherwise)
 
 
 def _reversible(forward: Array, backward: Array, conditions: Array | None) -> Any:

@@ -22,8 +22,9 @@ class Amplitudes(NamedTuple):
     def vector(self, nqubits: int, dtype: Any) -> Array:
         if self.basis is None:
             return self.values
-        vector = np.zeros_like(tracer.asarray(self.values), dtype, shape=2**nqubits)
-        vector[self.basis] = self.values
+        values = self.values if tracer.is_traced(self.values) else tracer.unfolded(self.values)
+        vector = np.zeros_like(values, dtype, shape=2**nqubits)
+        vector[self.basis] = values
         return vector
 
 

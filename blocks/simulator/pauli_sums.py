@@ -18,6 +18,7 @@ from blocks.circuits.paulis import Term
 
 # Passes over a small state are done together, up to this many amplitudes.
 _AMPLITUDES_AT_ONCE = 1 << 14
+_LARGEST_PRECOMPUTED = 256
 _LARGEST_DENSE_SECTOR = 1024
 
 
@@ -57,7 +58,7 @@ def _passes(terms: Sequence[Term], size: int) -> list[_Passes]:
 
 def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int) -> _Passes:
     turns = math.ceil(len(chunks) / max(_AMPLITUDES_AT_ONCE // size, 1))
-    numbers = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
+    numbers: Array = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
     for row, chunk in zip(numbers, chunks):
         row[: len(chunk)] = chunk
     numbers = numbers.reshape(turns, -1, numbers.shape[1])
@@ -66,11 +67,16 @@ def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int) -> _Pas
     return _Passes(x[numbers[..., 0]], z[numbers], phases if phases.imag.any() else phases.real, np.maximum(numbers, 0))
 
 
+def _kept_small(table: Array, size: int) -> Array:
+    """Keep what follows from a table from becoming a constant the size of a large state."""
+    return tracer.unfolded(table) if size > _LARGEST_PRECOMPUTED else table
+
+
 def _sign_tables(z: Array, size: int, dtype: Any) -> tuple[Array, Array]:
     """The signs of words for the high bits of the index and for the low ones."""
     low = 1 << (size.bit_length() - 1) // 2
-    parts = np.arange(0, size, low, z.dtype), np.arange(low, dtype=z.dtype)
-    high_signs, low_signs = (paulis.signs(z[..., None], part).astype(dtype) for part in parts)
+    parts = np.arange(0, size, low, dtype=z.dtype), np.arange(low, dtype=z.dtype)
+    high_signs, low_signs = (paulis.signs(_kept_small(z, size)[..., None], part).astype(dtype) for part in parts)
     return high_signs, low_signs
 
 
@@ -79,11 +85,8 @@ def _flipped(vector: Array, x: Array | None) -> Array:
     low = 1 << (len(vector).bit_length() - 1) // 2
     if x is None:
         return vector.reshape(1, -1, low)
-    high = np.arange(0, len(vector), low, x.dtype) ^ x[:, None]
-    if tracer.is_traced(vector):  # or the indices would be a constant the size of the state
-        high = tracer.asarray(high)
-    elif tracer.is_traced(high):
-        vector = tracer.asarray(vector)
+    high = np.arange(0, len(vector), low, dtype=x.dtype) ^ _kept_small(x, len(vector))[:, None]
+    vector = tracer.asarray(vector) if tracer.is_traced(high) else vector
     return np.take(vector, high[:, :, None] ^ np.arange(low, dtype=x.dtype), mode="clip")
 
 
@@ -100,8 +103,6 @@ def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
     def add_passes(total: Array, tables: Any) -> Any:
         x, z, factors = tables
         high, low = _sign_tables(z, len(vector), real)
-        if len(vector) > _AMPLITUDES_AT_ONCE:
-            low = tracer.asarray(low)
         scales = (high * factors[..., None]).mT @ low
         return total + np.sum(scales * _flipped(vector, x), 0).ravel(), None
 

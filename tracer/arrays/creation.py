@@ -24,6 +24,17 @@ def asarray(contents: Any, dtype: Any = None) -> Any:
     return array(contents, dtype, copy=None)
 
 
+def unfolded(contents: Any) -> Any:
+    """`asarray`, as a value that XLA will not treat as a constant.
+
+    XLA works out whatever follows from constants while it compiles, slowly, and keeps the result however large.
+    """
+    if not is_tracing():
+        return np.asarray(contents)
+    value = operands.value_of(operands.operand(contents))
+    return wrap(ops.emit("stablehlo.optimization_barrier", [value], value.shape, value.dtype))
+
+
 @implements(np.ndarray.astype, np.astype)
 def astype(a: TracedArray, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True) -> Any:
     dtype = np.dtype(dtype)

@@ -44,7 +44,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) > _out_position(function):
         names = list(inspect.signature(function).parameters)[_out_position(function) :]
         args, kwargs = args[: _out_position(function)], {**dict(zip(names, args[_out_position(function) :])), **kwargs}
-    prepare_to_write(args[0] if args and function in WRITES_FIRST_ARGUMENT else kwargs.get("out"))
+    if kwargs or function in WRITES_FIRST_ARGUMENT:
+        prepare_to_write(args[0] if args and function in WRITES_FIRST_ARGUMENT else kwargs.get("out"))
     if not holds_traced(args) and not holds_traced(tuple(kwargs.values())):
         return call_numpy(function, args, kwargs)
     if function not in FUNCTIONS:

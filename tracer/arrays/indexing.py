@@ -17,15 +17,23 @@ from tracer.tracing.frames import Value
 
 
 def _locate(array: TracedArray, index: Any) -> Located:
+    items = index if type(index) is tuple else (index,)
+    if array.kind == "array" and all(map(_is_plain_and_basic, items)):  # the common case needs none of the rules
+        view = array.geometry().indexed(items)
+        return Located(TracedArray(array.buffer, view, "array", array.writeable), [], 0, not view.ghost.ndim)
     if operands.holds_traced(index):
         array.buffer.make_traced()  # or a view at a traced offset could not be read
     return indices.locate(array, index)
 
 
+def _is_plain_and_basic(item: Any) -> bool:
+    return type(item) is int or (type(item) is slice and not operands.holds_traced(item))
+
+
 @implements(operator.getitem)
 def getitem(array: TracedArray, index: Any) -> Any:
     located = _locate(array, index)
-    if located.has_traced_mask:
+    if located.arrays and located.has_traced_mask:
         return masks.select(located)
     if located.arrays:
         return wrap(ops.gather(located.flattened(), operands.value_of(located.positions()), located.axis))
@@ -53,9 +61,7 @@ def _is_same_view(view: TracedArray, other: Any) -> bool:
     if not (isinstance(other, TracedArray) and other.buffer is view.buffer and view.writeable):
         return False
     first, second = view.geometry(), other.geometry()
-    return all(
-        a == b for a, b in zip(*((v.offset, v.ghost.shape, v.ghost.strides, v.shifts, v.part) for v in (first, second)))
-    )
+    return first[1:] == second[1:] and (first.ghost.shape, first.ghost.strides) == (second.ghost.shape, second.ghost.strides)
 
 
 def _gathered_shape(located: Located, positions: Any) -> tuple[int, ...]:
@@ -70,9 +76,8 @@ def _without_overwritten(positions: Any, size: int) -> Value:
         latest = ops.scatter(latest, positions.read(), ops.constant(turns), 0, "stablehlo.maximum")
         winners = wrap(ops.gather(latest, positions.read()))
     else:
-        last = np.empty(size, np.int64)
-        last[positions] = turns
-        winners = last[positions]
+        _, from_end, inverse = np.unique(positions.ravel()[::-1], return_index=True, return_inverse=True)
+        winners = (positions.size - 1 - from_end)[inverse][::-1].reshape(positions.shape)
     return operands.value_of(np.where(winners == turns, positions, size + turns))
 
 

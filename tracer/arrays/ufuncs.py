@@ -11,7 +11,7 @@ import numpy as np
 from tracer.arrays import dispatch
 from tracer.errors import TraceError
 from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE
-from tracer.ir.tensors import DType, Shape
+from tracer.ir.tensors import ELEMENT_TYPES, DType, Shape
 from tracer.tracing import checks, foreign, layouts, operands, ops
 from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value
@@ -20,12 +20,21 @@ from tracer.tracing.frames import Value
 METHODS: dict[str, Callable[..., Any]] = {}
 
 OPS = {(ufunc, kind): row.op for row in ELEMENTWISE for ufunc, kinds in row.ufuncs.items() for kind in kinds}
+_DIRECT_OPS = {
+    (ufunc, dtype): op
+    for (ufunc, kind), op in OPS.items()
+    for dtype in ELEMENT_TYPES
+    if dtype.kind == kind and kind in "fc" and ufunc is not np.power
+    if ufunc.resolve_dtypes((dtype,) * ufunc.nin + (None,))[-1] == dtype
+}
 _DIRECTIONS = {ufunc: direction for direction, (ufunc, _) in COMPARISONS.items()}
 _PYTHON_TYPES = {"i": int, "f": float, "c": complex}
 _LARGEST_UNROLLED_POWER = 4
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+    if method == "__call__" and (result := _call_directly(ufunc, inputs, options)) is not None:
+        return result
     if any(map(_has_own_ufuncs, inputs)):
         return NotImplemented
     for target in inputs[:1] if method == "at" else options.get("out", ()):
@@ -43,6 +52,30 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
         else dispatch.FUNCTIONS[ufunc](*inputs, **options)
     )
     return result if out is None else dispatch.store(out, result)
+
+
+def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+    """Most calls are one op on C-ordered arrays of one type and on Python numbers. They skip the general rules."""
+    if options and (len(options) > 1 or options.get("out", (None,))[0] is not inputs[0] or operands.kind_of(inputs[0]) != "array"):
+        return None
+    common = None
+    for item in inputs:
+        if type(item) is TracedArray:
+            if item.buffer.known is not None or item.kind == "number" or (item.view and not layouts.is_row_major(item)):
+                return None
+            found = (item.buffer.shape, item.buffer.dtype) if item.view is None else (item.shape, item.dtype)
+            if common is not None and found != common:
+                return None
+            common = found
+        elif type(item) not in (int, float):
+            return None
+    if common is None or (name := _DIRECT_OPS.get((ufunc, common[1]))) is None:
+        return None
+    values = [item.read() if type(item) is TracedArray else ops.constant(item, common[1], common[0]) for item in inputs]
+    if not options:
+        return wrap(ops.elementwise(name, values))
+    inputs[0].write(ops.elementwise(name, values))
+    return inputs[0]
 
 
 def _has_own_ufuncs(item: Any) -> bool:

@@ -21,7 +21,7 @@ class Snapshot:
         self._entries = [entry for entry in entries if not is_from_numpy(entry[2])]
         self._cells = [entry for entry in cells.values() if not is_from_numpy(entry[1])]
         self._containers = [(container, children(container)) for container in reach.containers]
-        self._tables = [(table, _copy_lists(table)) for table in reach.tables]
+        self._tables, self._table_copies = reach.tables, _copy_lists(reach.tables)
         self._arrays = [(array, _fingerprint(array)) for array in reach.arrays if not _is_frozen(array)]
 
     def has_changed(self) -> bool:
@@ -36,11 +36,11 @@ class Snapshot:
             if len(new := children(container)) != len(old) or not all(map(operator.is_, new, old)):
                 return True
         try:
-            if any(table != old for table, old in self._tables):
+            if self._tables != self._table_copies:
                 return True
         except ValueError:  # an array has taken a number's place
             return True
-        return any(_fingerprint(array) != old for array, old in self._arrays)
+        return bool(self._arrays) and any(_fingerprint(array) != old for array, old in self._arrays)
 
 
 def _is_equal_number(new: Any, old: Any) -> bool:

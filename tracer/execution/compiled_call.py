@@ -1,6 +1,6 @@
 """A function compiled for one signature, and the effects of running it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ from tracer.errors import TraceError
 from tracer.execution import aliasing, lowering
 from tracer.execution.options import Options
 from tracer.execution.xla import Executable
-from tracer.tracing import calls
+from tracer.tracing import calls, trees
 from tracer.tracing.calls import Arguments
 from tracer.tracing.concrete import ConcreteArray
 
@@ -64,6 +64,16 @@ class CompiledCall:
             else:
                 parameters[number][...] = outputs[place]
         return outcome.rebuild(arguments, self._results(outputs))
+
+    @property
+    def only_returns(self) -> bool:
+        """Whether the results are all new arrays, and the arguments are left alone."""
+        outcome = self._outcome
+        return not (outcome.mutated or outcome.returned_leaves or outcome.repeated_leaves or outcome.reused_containers)
+
+    def on_plain_arrays(self, arrays: Sequence[Any]) -> Any:
+        """Call a function that `only_returns` with positional ndarrays."""
+        return trees.unflatten(self._outcome.result, self._results(self.executable(arrays, True)))
 
     def _array_for(self, item: Any) -> Any:
         array = item.data if isinstance(item, ConcreteArray) else item

@@ -33,14 +33,22 @@ class Compiled:
         functools.update_wrapper(self, function, updated=())
         self._function, self._options = function, options
         self._calls: dict[Any, tuple[Callable[[Arguments], Any], list[Any]]] = {}
+        self._direct: dict[Any, Callable[[Any], Any]] = {}
         self._snapshot = Snapshot([])
         self._lock = threading.RLock()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if is_tracing():
             return self._function(*args, **kwargs)
+        # Taking the arguments apart costs more than a small program does, so plain arrays skip that.
+        key = None if kwargs else _key_of_plain_arrays(args)
+        if (direct := self._direct.get(key)) and not self._snapshot.has_changed():
+            return direct(args)
         arguments = Arguments(args, kwargs)
-        return self.prepare(arguments)(arguments)
+        call = self.prepare(arguments)
+        if key is not None and isinstance(call, CompiledCall) and call.only_returns:
+            self._direct[key] = call.on_plain_arrays
+        return call(arguments)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -53,6 +61,7 @@ class Compiled:
         with self._lock:
             if self._snapshot.has_changed():
                 self._calls.clear()
+                self._direct.clear()
             if key not in self._calls:
                 self._compile(key, arguments)
             return self._calls[key][0]
@@ -62,9 +71,19 @@ class Compiled:
         call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options)
         if len(self._calls) >= _MOST_SIGNATURES:
             del self._calls[next(iter(self._calls))]
+            self._direct.clear()
         self._calls[key] = call, lowering.roots(self._function, arguments)
         # Taken after the trace, so that the function's own side effects do not count as changes.
         self._snapshot = Snapshot(root for _, roots in self._calls.values() for root in roots)
+
+
+def _key_of_plain_arrays(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    key: tuple[Any, ...] = ()
+    for arg in args:
+        if type(arg) is not np.ndarray:
+            return None
+        key += arg.shape, arg.dtype, arg.strides
+    return key
 
 
 def _placement(leaf: Any) -> Any:

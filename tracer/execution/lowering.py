@@ -13,7 +13,7 @@ from tracer.execution import aliasing
 from tracer.execution.options import Options
 from tracer.execution.xla import TRANSPOSED_ARGUMENTS, TRANSPOSED_RESULTS
 from tracer.ir import editing, tensors
-from tracer.ir.verify import verify
+from tracer.ir.verify import check_validity
 from tracer.passes import SymbolDCE, pipeline
 from tracer.tracing import calls, checks, layouts, ops
 from tracer.tracing.calls import Arguments, Outcome, Spec
@@ -86,7 +86,7 @@ def lower(
         if mark:
             mark(entry)
         SymbolDCE().run(program.module)  # of what was only traced to be transformed
-        verify(program.module)
+        check_validity(program.module)
     pipeline.run(options.passes(), program.module)
     return program.module
 

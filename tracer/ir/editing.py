@@ -30,16 +30,25 @@ def copy_module(module: ir.Module, context: ir.Context) -> ir.Module:
 
 
 def run_builtin_pass(module: ir.Module, name: str) -> None:
-    passmanager.PassManager.parse(f"builtin.module({name})", module.context).run(module.operation)
+    manager = passmanager.PassManager.parse(f"builtin.module({name})", module.context)
+    manager.enable_verifier(False)  # the pipeline verifies
+    manager.run(module.operation)
+
+
+def run_builtin_cse(module: ir.Module) -> bool:
+    """Whether it erased anything."""
+    count = len(walk(module.operation))
+    run_builtin_pass(module, "cse")
+    return len(walk(module.operation)) < count
 
 
 def walk(root: ir.Operation) -> list[ir.Operation]:
     """`root` and all the operations inside it, each after those that define its operands."""
-    found = []
+    found, advance = [], ir.WalkResult.ADVANCE
 
     def visit(op: ir.Operation) -> Any:
         found.append(op)
-        return ir.WalkResult.ADVANCE
+        return advance
 
     root.walk(visit)
     return found
@@ -102,7 +111,10 @@ def mark_entry_point(module: ir.Module, entry: ir.Operation) -> None:
 
 
 def is_used(op: ir.Operation) -> bool:
-    return any(True for result in op.results for _ in result.uses)
+    for result in op.results:
+        for _ in result.uses:
+            return True
+    return False
 
 
 def erase(op: ir.Operation) -> None:

@@ -8,11 +8,16 @@ from tracer.errors import ModuleError
 from tracer.ir import editing
 
 
-def verify(module: ir.Module) -> None:
+def check_validity(module: ir.Module) -> None:
+    """MLIR's own checks."""
     try:
         module.operation.verify()
     except ir.MLIRError as error:
         raise ModuleError(f"not valid StableHLO: {editing.diagnostics(error)}") from None
+
+
+def verify(module: ir.Module) -> None:
+    check_validity(module)
     for name, function in editing.functions(module).items():
         if len(function.regions[0].blocks) != 1:
             raise ModuleError(f"@{name} needs a body of exactly one block")

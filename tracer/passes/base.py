@@ -14,8 +14,8 @@ class Pass:
 
 class ModulePass(Pass, abc.ABC):
     @abc.abstractmethod
-    def run(self, module: ir.Module) -> None:
-        """Change a valid module, in place, into a valid one that computes the same."""
+    def run(self, module: ir.Module) -> bool | None:
+        """Change a valid module, in place, into a valid one that computes the same. False says that nothing changed."""
 
 
 class TracingPass(Pass):

@@ -17,13 +17,16 @@ class CSE(ModulePass):
 
     name: ClassVar[str] = "cse"
 
-    def run(self, module: ir.Module) -> None:
+    def run(self, module: ir.Module) -> bool:
+        # MLIR erases the last op of each unused chain, so if it erases nothing there is none.
+        if not editing.run_builtin_cse(module) and len(module.body.operations) == 1:
+            return False
         pure = _pure_functions(module)
         for function in pure.values():
             editing.remove_dead_ops(function)
-        editing.run_builtin_pass(module, "cse")
         while sum(map(_merge_equal_calls, pure.values())):
-            editing.run_builtin_pass(module, "cse")
+            editing.run_builtin_cse(module)
+        return True
 
 
 def _pure_functions(module: ir.Module) -> dict[str, ir.Operation]:

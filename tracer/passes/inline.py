@@ -33,8 +33,10 @@ class Inline(ModulePass):
         if not isinstance(self.threshold, int):
             raise ValueError(f"the inlining threshold is a number of ops, not {self.threshold!r}")
 
-    def run(self, module: ir.Module) -> None:
+    def run(self, module: ir.Module) -> bool:
         functions = editing.functions(module)
+        if len(functions) == 1:
+            return False
         callers = collections.defaultdict(list)
         for call in editing.calls(module.operation):
             callers[editing.callee(call)].append(call)
@@ -48,6 +50,7 @@ class Inline(ModulePass):
                 is_kept_in_xla = self.policy == "never" or _is_on_small_tensors(function)
                 for call in calls:
                     _tell_xla(call, is_kept_in_xla)
+        return True
 
     def _should_inline(self, function: ir.Operation, calls: int) -> bool:
         if editing.ALWAYS_INLINE in function.attributes or self.policy == "always":

@@ -70,8 +70,7 @@ def run(passes: Iterable[Pass], module: ir.Module) -> None:
     """Run the module passes among `passes` on a valid module, in place."""
     with module.context, ir.Location.unknown():
         for step in passes:
-            if isinstance(step, ModulePass):
-                step.run(module)
+            if isinstance(step, ModulePass) and step.run(module) is not False:
                 try:
                     verify(module)
                 except ModuleError as error:

@@ -14,6 +14,8 @@ from tracer.passes.base import ModulePass, register_pass
 class SymbolDCE(ModulePass):
     name: ClassVar[str] = "symbol-dce"
 
-    def run(self, module: ir.Module) -> None:
+    def run(self, module: ir.Module) -> bool:
+        count = len(module.body.operations)
         editing.run_builtin_pass(module, "symbol-dce")
         merging.renumber(module)
+        return len(module.body.operations) < count

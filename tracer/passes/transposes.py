@@ -24,16 +24,20 @@ class CancelTransposes(ModulePass):
 
     name: ClassVar[str] = "cancel-transposes"
 
-    def run(self, module: ir.Module) -> None:
+    def run(self, module: ir.Module) -> bool:
+        names = {op.name for op in editing.walk(module.operation)}
+        if _TRANSPOSE not in names and _RESHAPE not in names:
+            return False
         editing.run_builtin_pass(module, "cse")  # or each copy of a transpose would move its own way
+        rules = _RULES if _TRANSPOSE in names else {_RESHAPE: _simplify_reshape}
         # A rewrite only changes its op and what is above it, so one sweep downwards is nearly always enough.
-        while sum(_rewrite(op) for op in editing.walk(module.operation)):
+        while sum(_rewrite(op, rules[op.name]) for op in editing.walk(module.operation) if op.name in rules):
             pass
+        return True
 
 
-def _rewrite(op: ir.Operation) -> bool:
-    rule = _sink_transposes if op.name in ELEMENTWISE_OPS else _RULES.get(op.name)
-    result = None if rule is None else rule(op)
+def _rewrite(op: ir.Operation, rule: Callable[[ir.Operation], ir.Value | None]) -> bool:
+    result = rule(op)
     if result is None:
         return False
     sources = {source for source in map(editing.definition, op.operands) if source is not None}
@@ -160,6 +164,7 @@ def _fold_into_dot(op: ir.Operation) -> ir.Value | None:
 
 
 _RULES: dict[str, Callable[[ir.Operation], ir.Value | None]] = {
+    **dict.fromkeys(ELEMENTWISE_OPS, _sink_transposes),
     _TRANSPOSE: _simplify_transpose,
     _RESHAPE: _simplify_reshape,
     "stablehlo.dot_general": _fold_into_dot,

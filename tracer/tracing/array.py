@@ -19,9 +19,11 @@ from tracer.tracing.views import View
 # What the array stands for: an ndarray, an immutable NumPy scalar, or a Python number, which promotes weakly.
 Kind = Literal["array", "scalar", "number"]
 
-_METHODS_THAT_ARE_FUNCTIONS = frozenset(
-    ["all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "conj", "conjugate", "cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"]
-)
+_METHODS_THAT_ARE_FUNCTIONS = {
+    *("all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "conj", "conjugate", "cumprod", "cumsum"),
+    *("diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
+    *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
+}
 
 
 class TracedArray(NDArrayOperatorsMixin):
@@ -71,10 +73,11 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def read(self) -> Value:
         """The contents as they are now."""
-        if self.buffer.known is not None:
+        buffer = self.buffer
+        if buffer.known is not None:
             known = self.known()
             return current_frame().constant(known, known.shape)
-        contents = self.buffer.read()
+        contents = buffer.read()
         if self.view is None:
             return contents
         if self._last_read is None or self._last_read[0] is not contents:
@@ -98,7 +101,7 @@ class TracedArray(NDArrayOperatorsMixin):
         view = self.geometry()
         ghost = arrange(view.ghost)
         buffer = self.buffer if self.kind == "array" else Buffer(current_frame(), self.buffer.read())
-        return TracedArray(buffer, view._replace(ghost=ghost), "array", self.writeable and ghost.flags.writeable)
+        return TracedArray(buffer, view.rearranged(ghost), "array", self.writeable and ghost.flags.writeable)
 
     def known(self, use: str = "a NumPy array") -> NDArray:
         """The elements themselves, if nothing traced went into them."""
@@ -229,7 +232,7 @@ class TracedArray(NDArrayOperatorsMixin):
         self[...] = value
 
     def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
-        np.put(self, indices, values, mode)
+        TracedArray.call(np.put, self, indices, values, mode)
 
     def sort(self, *args: Any, **options: Any) -> None:
         self[...] = np.sort(self, *args, **options)
@@ -257,30 +260,38 @@ _REMEDIES = {
 }
 
 
-def _keeping_python_semantics(name: str) -> None:
-    """Make the operator `name` keep Python numbers weak, and its in-place form leave scalars unchanged."""
+def _define_operator(name: str, ufunc: np.ufunc) -> None:
+    """Unlike its ufunc, an operator keeps Python numbers weak, and its in-place form leaves scalars unchanged."""
 
-    def weak(method: str) -> None:
-        apply = getattr(NDArrayOperatorsMixin, method)
+    def define(method: str, is_reflected: bool) -> None:
+        in_general = getattr(NDArrayOperatorsMixin, method)
 
-        def operate(self: TracedArray, *others: Any) -> Any:
-            result = apply(self, *others)
-            if self.kind == "number" and isinstance(result, TracedArray) and all(map(is_python_number, others)):
+        def operate(self: TracedArray, *other: Any) -> Any:
+            if other and type(other[0]) not in (TracedArray, float, int):
+                result = in_general(self, *other)
+            else:
+                result = TracedArray.call_ufunc(ufunc, "__call__", (*other, self) if is_reflected else (self, *other), {})
+            if self.kind == "number" and isinstance(result, TracedArray) and all(map(is_python_number, other)):
                 result.kind = "number" if result.dtype.kind != "b" else "scalar"
             return result
 
         setattr(TracedArray, method, operate)
 
-    for method in (f"__{name}__", f"__r{name}__"):
-        if hasattr(NDArrayOperatorsMixin, method):
-            weak(method)
-    in_place = getattr(NDArrayOperatorsMixin, f"__i{name}__", None)
-    if in_place:
+    define(f"__{name}__", False)
+    if ufunc.nin == 2:
+        define(f"__r{name}__", True)
+        in_place = getattr(NDArrayOperatorsMixin, f"__i{name}__")
         setattr(TracedArray, f"__i{name}__", lambda a, b: in_place(a, b) if a.kind == "array" else NotImplemented)
 
 
-for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift", "neg", "pos", "abs", "invert"]:
-    _keeping_python_semantics(_name)
+_OPERATORS: dict[str, np.ufunc] = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,
+    "mod": np.remainder, "pow": np.power, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
+    "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "invert": np.invert,
+    "lshift": np.left_shift, "rshift": np.right_shift,
+}
+for _name, _ufunc in _OPERATORS.items():
+    _define_operator(_name, _ufunc)
 
 
 def is_python_number(item: Any) -> bool:
@@ -292,6 +303,9 @@ def is_traced(item: Any) -> bool:
     return isinstance(item, TracedArray) and item.buffer.known is None
 
 
-def wrap(value: Value, kind: Kind | None = None) -> TracedArray:
-    """A new array that holds `value`. As in NumPy's results, no axes make a scalar."""
+def wrap(value: Value, kind: Kind | None = None) -> Any:
+    """A new array that holds `value`. As in NumPy's results, no axes make a scalar.
+
+    It is typed as Any, since NumPy's annotations do not know that its functions take traced arrays.
+    """
     return TracedArray(Buffer(current_frame(), value), None, kind or ("array" if value.shape else "scalar"))

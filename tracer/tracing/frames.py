@@ -109,6 +109,12 @@ class Frame:
         values = [operand.ir for operand in operands]
         return ir.Operation.create(name, types, values, attributes, None, regions, program.location(), self._end)
 
+    def create_like_last(self, name: str, operands: Sequence[Value]) -> Value:
+        """An op without attributes whose result has its last operand's type. Most are so, and this is quicker."""
+        last, values = operands[-1], [operand.ir for operand in operands]
+        op = ir.Operation.create(name, [last.ir.type], values, None, None, 0, self.program.location(), self._end)
+        return Value(op.result, last.shape, last.dtype)
+
     def constant(self, array: NDArray, shape: Shape) -> Value:
         """A constant that holds `array`, which has the given shape or is one element to repeat."""
         attribute = None if array.size == 1 else write_constant(array, shape)
@@ -173,20 +179,19 @@ class Buffer:
         self.frame = frame
         self.shape: Shape = contents.shape
         self.dtype: DType = contents.dtype
-        self.value = contents if isinstance(contents, Value) else None
-        self.known = None if isinstance(contents, Value) else contents
+        self.value, self.known = (contents, None) if isinstance(contents, Value) else (None, contents)
         self.strides: Shape | None = None  # in elements, where the memory has gaps
         self.lost: str | None = None  # why the contents can no longer be told
         self.origin: tuple[Any, ...] = ("opaque",)  # what inner functions may assume of the contents
 
     def read(self) -> Value:
+        if self.frame is active_frame.get() and self.value is not None and not self.lost:
+            return self.value
         frame = current_frame()
         if self.lost:
             raise TraceError(self.lost)
         if self.value is None:
             return frame.constant(np.asarray(self.known), self.shape)
-        if frame is self.frame:
-            return self.value
         if self not in frame.captured:
             self._check_reachable(frame)
             frame.captured[self] = frame.parameter(self.shape, self.dtype)

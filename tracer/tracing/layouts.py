@@ -34,6 +34,16 @@ def layout_of(array: NDArray | TracedArray) -> Layout | None:
     return Layout(order, tuple(reversed(gaps)) if any(gaps) else ())
 
 
+def is_row_major(array: Any) -> bool:
+    """Whether no axis is slower in memory than one before it."""
+    if isinstance(array, TracedArray) and array.view is not None:
+        array = array.view.ghost
+    if not isinstance(array, np.ndarray) or array.ndim < 2:
+        return True
+    strides = [abs(stride) for stride, size in zip(array.strides, array.shape) if size > 1 and stride]
+    return strides == sorted(strides, reverse=True)
+
+
 def fortran(ndim: int) -> Layout | None:
     return Layout(tuple(reversed(range(ndim)))) if ndim > 1 else None
 
@@ -44,14 +54,12 @@ def _by_stride(array: NDArray) -> Shape:
 
 def result_layout(operands: Sequence[Any], ndim: int) -> Layout | None:
     """The layout that NumPy gives the result of an elementwise function."""
-    if ndim < 2:
+    if all(map(is_row_major, operands)):
         return None
-    layouts = [layout_of(item) if isinstance(item, np.ndarray | TracedArray) else None for item in operands]
-    if not any(layout and list(layout.order) != sorted(layout.order) for layout in layouts):
-        return None
-    arrays = [item.geometry().ghost if isinstance(item, TracedArray) else np.asarray(item) for item in operands]
-    samples = [array[(..., *[slice(2)] * array.ndim)] for array in arrays]
-    allocated = np.nditer([*samples, None], ["zerosize_ok"], op_dtypes=[None] * len(samples) + [np.uint8])  # type: ignore[list-item]
+    arrays: list[Any] = [item.geometry().ghost if isinstance(item, TracedArray) else np.asarray(item) for item in operands]
+    samples: list[Any] = [array[(*[slice(2)] * array.ndim, ...)] for array in arrays]
+    dtypes: list[Any] = [None] * len(samples) + [np.uint8]
+    allocated = np.nditer([*samples, None], ["zerosize_ok"], op_dtypes=dtypes)
     return layout_of(allocated.operands[-1]) if allocated.operands[-1].ndim == ndim else None
 
 
@@ -75,7 +83,7 @@ def laid_out(value: Value, layout: Layout | None) -> TracedArray:
             strides.append(dense + gap if size > 1 else dense)
             dense = strides[-1] * size
         buffer.strides = tuple(reversed(strides))
-    array = TracedArray(buffer).viewed(lambda ghost: ghost.transpose(np.argsort(layout.order)))
+    array = TracedArray(buffer).viewed(lambda ghost: ghost.transpose(np.argsort(layout.order).tolist()))
     array._last_read = buffer.read(), value
     return array
 
@@ -87,7 +95,7 @@ def adopt(array: NDArray) -> Any:
     order = _by_stride(array) if layout_of(array) else None
     buffer = Buffer(current_frame(), np.require(array if order is None else array.transpose(order), None, ["C", "W"]))
     whole = TracedArray(buffer)
-    return whole if order is None else whole.viewed(lambda ghost: ghost.transpose(np.argsort(order)))
+    return whole if order is None else whole.viewed(lambda ghost: ghost.transpose(np.argsort(order).tolist()))
 
 
 def view_into(buffer: Buffer, array: NDArray) -> Any:

@@ -11,14 +11,21 @@ from tracer.tracing import ops, scalars
 from tracer.tracing.array import Kind, TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value
 
+_SEQUENCES = (list, tuple)
+
 
 def holds_traced(item: Any) -> bool:
     """Whether `item` is traced, or is a nest of sequences with something traced in it."""
-    if isinstance(item, TracedArray):
+    kind = type(item)
+    if kind is TracedArray:
         return item.buffer.known is None
-    if isinstance(item, slice):
-        item = (item.start, item.stop)
-    return isinstance(item, list | tuple) and any(map(holds_traced, item))
+    if kind is slice:
+        return TracedArray in (type(item.start), type(item.stop)) and holds_traced((item.start, item.stop))
+    if isinstance(item, _SEQUENCES):
+        for part in item:
+            if type(part) is not int and holds_traced(part):
+                return True
+    return False
 
 
 def operand(item: Any) -> Any:

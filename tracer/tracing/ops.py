@@ -1,5 +1,6 @@
 """One function per StableHLO op that the tracer emits. They know nothing of NumPy's rules."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -29,6 +30,11 @@ def end_region(values: Sequence[Value]) -> None:
 
 
 def _integers(values: Iterable[int]) -> str:
+    return _array_attribute(tuple(values))
+
+
+@functools.lru_cache(4096)
+def _array_attribute(values: tuple[int, ...]) -> str:
     text = ", ".join(map(str, values))
     return f"array<i64: {text}>" if text else "array<i64>"
 
@@ -46,7 +52,10 @@ def constant(contents: Any, dtype: DType | None = None, shape: Shape | None = No
 
 def elementwise(name: str, operands: Sequence[Value], dtype: DType | None = None, **attributes: str) -> Value:
     last = operands[-1]
-    result = emit(name, operands, last.shape, last.dtype if dtype is None else dtype, **attributes)
+    if attributes or dtype is not None:
+        result = emit(name, operands, last.shape, last.dtype if dtype is None else dtype, **attributes)
+    else:
+        result = current_frame().create_like_last(name, operands)
     if not last.shape:
         result.origin = ("op", name, operands, attributes)
     return result

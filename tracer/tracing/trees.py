@@ -170,7 +170,7 @@ def flatten(tree: Any, trace_ints: bool = False) -> tuple[list[Any], Node]:
 
 
 def unflatten(node: Node, leaves: Sequence[Any]) -> Any:
-    return Builder(leaves).build(node)
+    return leaves[0] if node is LEAF else Builder(leaves).build(node)
 
 
 def map_leaves(function: Any, tree: Any) -> Any:

@@ -3,8 +3,9 @@
 A view is described as NumPy describes it, by an offset and strides, so a view of a view is still one slice.
 """
 
+import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,23 +16,30 @@ from tracer.tracing.windows import Window, dense_strides, find_window
 
 
 class Shift(NamedTuple):
-    """A traced part of a view's offset: `index * stride`, where the index is below `count`."""
+    """A traced part of a view's offset: `turns * stride`, where `turns` is below `limit`."""
 
-    index: Buffer
-    count: int
+    turns: Buffer
+    limit: int
     stride: int
 
 
 class View(NamedTuple):
     # An array of meaningless bytes, one per element, on which NumPy works out the shape, strides and offset.
     ghost: NDArray
-    memory: NDArray
+    offset: int
     shifts: tuple[Shift, ...] = ()
     part: str | None = None  # "real" or "imag"
 
-    @property
-    def offset(self) -> int:
-        return address(self.ghost) - address(self.memory)
+    def rearranged(self, ghost: NDArray) -> "View":
+        """The view that `ghost`, a NumPy view of this one's, stands for."""
+        return View(ghost, self.offset + address(ghost) - address(self.ghost), self.shifts, self.part)
+
+    def indexed(self, index: tuple[Any, ...]) -> "View":
+        """`rearranged(ghost[index])`, for ints and slices. Asking NumPy for addresses would take most of the time."""
+        ghost, offset = self.ghost[(*index, ...)], self.offset
+        for item, size, stride in zip(index, self.ghost.shape, self.ghost.strides):
+            offset += stride * (item % size if type(item) is int else item.indices(size)[0])
+        return View(ghost, offset, self.shifts, self.part)
 
 
 def address(array: NDArray) -> int:
@@ -39,13 +47,26 @@ def address(array: NDArray) -> int:
 
 
 def strided(buffer: Buffer, offset: int, shape: Shape, strides: Shape) -> View:
-    size = buffer.strides[0] * buffer.shape[0] if buffer.strides else math.prod(buffer.shape)
-    memory = np.empty(size, np.uint8)  # never touched, so it costs address space alone
-    return View(np.ndarray(shape, np.uint8, memory.data, offset if math.prod(shape) else 0, strides), memory)
+    return _strided(_span(buffer.shape, buffer.strides), offset, shape, strides)
 
 
 def whole(buffer: Buffer) -> View:
-    return strided(buffer, 0, buffer.shape, buffer.strides or dense_strides(buffer.shape))
+    return _whole(buffer.shape, buffer.strides)
+
+
+@functools.lru_cache(64)
+def _whole(shape: Shape, gapped: Shape | None) -> View:
+    return _strided(_span(shape, gapped), 0, shape, gapped or dense_strides(shape))
+
+
+def _span(shape: Shape, gapped: Shape | None) -> int:
+    return gapped[0] * shape[0] if gapped else math.prod(shape)
+
+
+def _strided(span: int, offset: int, shape: Shape, strides: Shape) -> View:
+    memory = np.empty(span, np.uint8)  # never touched, so it costs address space alone
+    offset = offset if math.prod(shape) else 0
+    return View(np.ndarray(shape, np.uint8, memory.data, offset, strides), offset)
 
 
 def read(buffer: Buffer, view: View) -> Value:
@@ -76,7 +97,7 @@ def write(buffer: Buffer, view: View, value: Value) -> None:
 
 
 def _window(buffer: Buffer, view: View) -> Window | None:
-    shifts = tuple(shift[1:] for shift in view.shifts)
+    shifts: Any = view.shifts and tuple(shift[1:] for shift in view.shifts)
     return find_window(buffer.shape, buffer.strides, view.offset, view.ghost.shape, view.ghost.strides, shifts)
 
 
@@ -105,6 +126,8 @@ def _paste(contents: Value, window: Window, view: View, box: Value) -> Value:
 
 
 def _arrange(box: Value, window: Window, shape: Shape) -> Value:
+    if box.shape == shape and not _is_reordered(window):
+        return box
     if _is_reordered(window) or math.prod(window.sizes) != math.prod(shape):
         box = ops.transpose(ops.reshape(box, window.sorted_sizes), window.permutation)
         box = ops.reverse(box, window.reversed_axes)
@@ -124,9 +147,11 @@ def _is_reordered(window: Window) -> bool:
 
 
 def _corner(window: Window, view: View) -> list[Value]:
+    if not view.shifts:
+        return [ops.constant(start, ops.INDEX) for start in window.starts]
     corner = []
     for axis, start in enumerate(window.starts):
-        moves = [(shift.index.read(), step) for shift, (on, step) in zip(view.shifts, window.shifts) if on == axis]
+        moves = [(shift.turns.read(), step) for shift, (on, step) in zip(view.shifts, window.shifts) if on == axis]
         corner.append(_weighted_sum(moves, start, ()))
     return corner
 
@@ -135,7 +160,7 @@ def _positions(buffer: Buffer, view: View) -> Value:
     """Each element's place in the flattened buffer."""
     shape = view.ghost.shape
     terms = [(ops.iota(shape, axis), stride) for axis, stride in enumerate(view.ghost.strides)]
-    terms += [(ops.broadcast(shift.index.read(), shape), shift.stride) for shift in view.shifts]
+    terms += [(ops.broadcast(shift.turns.read(), shape), shift.stride) for shift in view.shifts]
     addresses = _weighted_sum(terms, view.offset, shape)
     if not buffer.strides:
         return addresses
