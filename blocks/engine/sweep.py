@@ -89,11 +89,11 @@ def _permutation(forward: Array, backward: Array) -> Any:
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
     if condition is None:
         return then
-    # The controls are outside the step's qubits, so they hold for whole rows.
-    low, width = 1 << len(then).bit_length() // 2, then.shape[1] // 2
-    high_bits = np.arange(0, len(then) * width, low * width, dtype=condition.dtype) & condition[0]
-    low_bits = np.arange(0, low * width, width, dtype=condition.dtype) & condition[0]
-    return np.where((high_bits[:, None] | low_bits).reshape(-1, 1) == condition[1], then, otherwise)
+    size = then.size // 2
+    low = 1 << size.bit_length() // 2
+    high_bits = np.arange(0, size, low, dtype=condition.dtype) & condition[0]
+    low_bits = np.arange(low, dtype=condition.dtype).repeat(2) & condition[0]
+    return np.where((high_bits[:, None] | low_bits).reshape(then.shape) == condition[1], then, otherwise)
 
 
 def _reversible(forward: Array, backward: Array, conditions: Array | None) -> Any:
