@@ -4,7 +4,6 @@ python benchmarks/against_jax.py
 """
 
 import itertools
-
 from functools import partial
 
 import jax

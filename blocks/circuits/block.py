@@ -67,10 +67,10 @@ class Block:
     __radd__ = __add__
 
     def __sub__(self, other: Any) -> Block:
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> Block:
-        return -self + other
+        return (-self).__add__(other)
 
     def __neg__(self) -> Block:
         return Scale(-1.0, self)
@@ -171,9 +171,8 @@ def is_number(item: Any) -> bool:
 def scalar(item: Any, role: str) -> Array:
     """`item` as a number that later writes to an array cannot change."""
     if not is_number(item):
-        raise TypeError(
-            f"{role} must be one number, not {f'an array of shape {item.shape}' if hasattr(item, 'shape') else repr(item)}"
-        )
+        found = f"an array of shape {item.shape}" if hasattr(item, "shape") else repr(item)
+        raise TypeError(f"{role} must be one number, not {found}")
     if tracer.is_traced(item):
         return item[()] if item.kind == "array" else item
     return complex(item) if np.iscomplexobj(item) else float(item)

@@ -44,7 +44,7 @@ def qubit_count(nqubits: Any) -> int:
 
 def locations(nqubits: int, given: Any) -> Qubits:
     """One qubit or several as a tuple, once it is checked that they exist and differ."""
-    items = (given,) if type(given) is int or not _is_sequence(given) else tuple(given)
+    items = _as_tuple(given)
     for item in items:
         if type(item) is not int and (tracer.is_traced(item) or not hasattr(item, "__index__")):
             raise TypeError(f"a qubit is a Python int that is known while tracing, not {item!r}")
@@ -56,8 +56,9 @@ def locations(nqubits: int, given: Any) -> Qubits:
     return qubits
 
 
-def _is_sequence(item: Any) -> bool:
-    return isinstance(item, Iterable) and getattr(item, "shape", None) != ()
+def _as_tuple(given: Any) -> tuple[Any, ...]:
+    is_sequence = type(given) is not int and isinstance(given, Iterable) and getattr(given, "shape", None) != ()
+    return tuple(given) if is_sequence else (given,)
 
 
 def put(nqubits: int, locs: Locations, block: Block) -> Block:
@@ -68,16 +69,15 @@ def put(nqubits: int, locs: Locations, block: Block) -> Block:
 def control(nqubits: int, controls: Locations, locs: Locations, block: Block, values: Locations | None = None) -> Block:
     """`block` on `locs`, where the qubits `controls` have `values`, by default all 1."""
     nqubits = qubit_count(nqubits)
-    qubits, conditions = locations(nqubits, locs), ()
+    qubits, on = locations(nqubits, locs), locations(nqubits, controls)
     if checked(block).nqubits != len(qubits):
         raise ValueError(f"the block acts on {block.nqubits} qubits, but is put on {len(qubits)}: {qubits}")
-    if on := locations(nqubits, controls):
+    if on:
         locations(nqubits, on + qubits)
-        wanted = [1] * len(on) if values is None else list(values if _is_sequence(values) else [values])  # type: ignore[arg-type, list-item]
-        if len(wanted) != len(on) or any(value not in (0, 1) for value in wanted):
-            raise ValueError(f"each of the {len(on)} controls needs a value of 0 or 1, not {values}")
-        conditions = tuple(zip(on, map(int, wanted)))
-    return Put(nqubits, qubits, block, conditions)
+    wanted = (1,) * len(on) if values is None else _as_tuple(values)
+    if len(wanted) != len(on) or any(value not in (0, 1) for value in wanted):
+        raise ValueError(f"each of the {len(on)} controls needs a value of 0 or 1, not {values}")
+    return Put(nqubits, qubits, block, tuple(zip(on, map(int, wanted))))
 
 
 def _blocks(items: Sequence[Any]) -> Iterable[Block]:

@@ -44,7 +44,7 @@ class ConstantGate(Gate, tracer.Static):
         return self.elements.astype(dtype)
 
     @functools.cached_property
-    def is_unitary(self) -> bool:  # type: ignore[override]
+    def is_unitary(self) -> bool:
         return is_close(self.elements @ self.elements.conj().T, np.eye(len(self.elements)))
 
     def label(self) -> str:

@@ -10,7 +10,7 @@ import collections
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from blocks.circuits import matrices
 from blocks.circuits.block import Array, Qubits
 from blocks.circuits.gates import Parametrised
 from blocks.engine.nodes import Node
+
+K = TypeVar("K")
 
 # From this size up, XLA's matrix product beats a fused multiply and sum.
 _SMALLEST_DOT = 8
@@ -67,7 +69,9 @@ def _halves(width: int) -> tuple[int, int]:
 def _split(qubits: Qubits, low: Qubits, nodes: Sequence[Node]) -> tuple[Any, ...]:
     """The two parts of the qubits, the leading gates that lie within each, and the other gates."""
     mask, blocked = sum(1 << qubit for qubit in low), 0
-    of_low, of_high, left = [], [], []
+    of_low: list[Node] = []
+    of_high: list[Node] = []
+    left = []
     for node in nodes:
         if node.mask & blocked or (node.mask & mask and node.mask & ~mask):
             left.append(node)
@@ -165,26 +169,29 @@ def _slice_matrices(
     slices: Sequence[Node | Halves], batches: dict[int, Array], places: dict[int, int], dtype: Any
 ) -> tuple[list[Array], dict[int, int]]:
     """One stack of matrices for each kind of slice, and each slice's place in all of them, by its id."""
-    kinds = collections.defaultdict(list)
+    kinds: dict[Any, list[Any]] = collections.defaultdict(list)
     for item in slices:
         kinds[_kind(item)].append(item)
     stacks, numbers, count = [], {}, 0
-    for kind, items in kinds.items():
+    for items in kinds.values():
         order: Sequence[int] = range(len(items))
         if isinstance(items[0], Halves):
-            low, high = (pick(batches[kind[side]], [places[id(item[side])] for item in items]) for side in (0, 1))
-            size = low.shape[-1] * high.shape[-1]
-            stacks.append((high[:, :, None, :, None] * low[:, None, :, None, :]).reshape(-1, size, size))
-        elif kind == ("constant",):
-            keys = [(item.gate, item.values) for item in items]
-            distinct = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-            order = [distinct[key] for key in keys]
-            stacks.append(np.stack([matrices.controlled(gate.matrix(dtype), values) for gate, values in distinct]))
+            stack = _kronecker_products(items, batches, places)
+        elif isinstance(items[0].gate, Parametrised):
+            stack = matrices.controlled(_gate_matrices([item.gate for item in items], dtype), items[0].values)
         else:
-            stacks.append(matrices.controlled(_gate_matrices([item.gate for item in items], dtype), items[0].values))
+            distinct, order = numbered([(item.gate, item.values) for item in items])
+            stack = np.stack([matrices.controlled(gate.matrix(dtype), values) for gate, values in distinct])
         numbers.update({id(item): count + place for item, place in zip(items, order)})
-        count += len(stacks[-1])
+        stacks.append(stack)
+        count += len(stack)
     return stacks, numbers
+
+
+def numbered(keys: Sequence[K]) -> tuple[list[K], list[int]]:
+    """The distinct keys, and each key's place among them."""
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    return list(places), [places[key] for key in keys]
 
 
 def _kind(item: Node | Halves) -> tuple[Any, ...]:
@@ -193,13 +200,19 @@ def _kind(item: Node | Halves) -> tuple[Any, ...]:
     return (item.gate.function, item.values) if isinstance(item.gate, Parametrised) else ("constant",)
 
 
+def _kronecker_products(pairs: Sequence[Halves], batches: dict[int, Array], places: dict[int, int]) -> Array:
+    low, high = (pick(batches[len(side[0].qubits)], [places[id(half)] for half in side]) for side in zip(*pairs))
+    size = low.shape[-1] * high.shape[-1]
+    return (high[:, :, None, :, None] * low[:, None, :, None, :]).reshape(-1, size, size)
+
+
 def _gate_matrices(gates: Sequence[Parametrised], dtype: Any) -> Array:
     """One call to the gates' matrix function, for them all."""
     angles = np.stack([gate.angle for gate in gates], dtype=np.finfo(dtype).dtype)
     if gates[0].generator_matrix() is None:
         return gates[0].function(angles, dtype)
-    examples = {gate.word or gate.generator: gate for gate in gates}
-    numbers = {key: number for number, key in enumerate(examples)}
-    table = np.stack([gate.generator_matrix() for gate in examples.values()]).astype(dtype)
-    order = [numbers[gate.word or gate.generator] for gate in gates]
+    keys = [gate.word or gate.generator for gate in gates]
+    distinct, order = numbered(keys)
+    generators: list[Array] = [gates[keys.index(key)].generator_matrix() for key in distinct]
+    table = np.stack(generators).astype(dtype)
     return gates[0].function(angles, dtype, pick(tracer.asarray(table) if tracer.is_traced(angles) else table, order))

@@ -14,6 +14,7 @@ from blocks.circuits import matrices, paulis
 from blocks.circuits.block import Array, Placed
 from blocks.circuits.gates import Gate, Parametrised
 from blocks.engine.planner import COSTS
+from blocks.engine.products import numbered
 
 _LARGEST_TABLES = 1 << 23
 # Nanoseconds on a CPU, for an energy and its gradient.
@@ -175,15 +176,15 @@ def _tables(basis: Array, generator: _Generator, rate: float) -> tuple[Array, Ar
 def run(sector: Sector, dtype: Any) -> Array:
     """The amplitudes of the sector's basis states. They are real numbers if they can be."""
     basis, start, moves = sector
-    real, units = np.finfo(dtype).dtype, np.array([move.generator.unit for move in moves])
+    real = np.finfo(dtype).dtype
+    units: Array = np.array([move.generator.unit for move in moves])
     if not start.imag.any() and not units.imag.any():
         start, units, dtype = start.real, units.real, real
-    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(move[:2] for move in moves))}
-    partners, signs = map(np.array, zip(*(_tables(basis, *kind) for kind in numbers)))
-    kinds = np.array([numbers[move[:2]] for move in moves], np.uint32)
+    distinct, kinds = numbered([move[:2] for move in moves])
+    partners, signs = map(np.array, zip(*(_tables(basis, *kind) for kind in distinct)))
     scales = np.array([move.scale * move.rate for move in moves], real)
     angles = np.stack([move.base for move in moves], dtype=real) * scales
-    return _reversible(start.astype(dtype), kinds, partners, signs, units.astype(dtype))(angles)
+    return _reversible(start.astype(dtype), np.array(kinds, np.uint32), partners, signs, units.astype(dtype))(angles)
 
 
 def _reversible(start: Array, kinds: Array, partners: Array, signs: Array, units: Array) -> Any:

@@ -71,7 +71,7 @@ def _multiply(matrix: Array, qubits: Qubits, tensor: _Tensor) -> _Tensor:
 def _apply_word(word: str, qubits: Qubits, tensor: _Tensor) -> Array:
     elements, ndim = tensor.elements, tensor.elements.ndim
     axes = dict(zip(map(tensor.qubits.index, qubits), word))
-    elements = np.flip(elements, [axis for axis, letter in axes.items() if letter != "Z"])
+    elements = np.flip(elements, tuple(axis for axis, letter in axes.items() if letter != "Z"))
     for axis, letter in axes.items():
         if letter != "X":
             factors = np.array([-1j, 1j] if letter == "Y" else [1, -1], elements.dtype)

@@ -95,7 +95,7 @@ def expect(op: Block, state: State) -> Array:
     _check(state, op)
     terms = paulis.pauli_terms(op)
     if terms is None:
-        value = np.vdot(state._vector(), apply(state, op)._vector())
+        value: Array = np.vdot(state._vector(), apply(state, op)._vector())
         return value.real if _is_hermitian(op) else value
     terms = terms or [paulis.Term(0, 0, 0)]
     values, basis = state._amplitudes()

@@ -1,9 +1,31 @@
 """NumPy's functions on traced arrays. Each module here adds its rows to the table in `dispatch`."""
 
-from tracer.arrays import creation, dispatch, indexing, long_tail, masks, products, reductions, shapes, ufuncs
+from tracer.arrays import (
+    creation,
+    dispatch,
+    indexing,
+    long_tail,
+    masks,
+    operators,
+    products,
+    reductions,
+    shapes,
+    ufuncs,
+)
 from tracer.tracing.array import TracedArray
 
 TracedArray.call = staticmethod(dispatch.call)
 TracedArray.call_ufunc = staticmethod(ufuncs.call_ufunc)
 
-__all__ = ["creation", "dispatch", "indexing", "long_tail", "masks", "products", "reductions", "shapes", "ufuncs"]
+__all__ = [
+    "creation",
+    "dispatch",
+    "indexing",
+    "long_tail",
+    "masks",
+    "operators",
+    "products",
+    "reductions",
+    "shapes",
+    "ufuncs",
+]

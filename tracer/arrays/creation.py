@@ -86,7 +86,7 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, s
     return _filled(operands.shape_of(a) if shape is None else shape, fill_value, dtype, a, order)
 
 
-def _filled(shape: Any, fill_value: Any, dtype: Any, model: Any, order: str) -> TracedArray:
+def _filled(shape: Any, fill_value: Any, dtype: Any, model: Any, order: str) -> Any:
     shape = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     layout = layouts.copy_layout(model, order) if np.ndim(model) == len(shape) else None
     value = operands.assignable(fill_value, np.dtype(dtype), shape)

@@ -61,7 +61,10 @@ def _is_same_view(view: TracedArray, other: Any) -> bool:
     if not (isinstance(other, TracedArray) and other.buffer is view.buffer and view.writeable):
         return False
     first, second = view.geometry(), other.geometry()
-    return first[1:] == second[1:] and (first.ghost.shape, first.ghost.strides) == (second.ghost.shape, second.ghost.strides)
+    return first[1:] == second[1:] and (first.ghost.shape, first.ghost.strides) == (
+        second.ghost.shape,
+        second.ghost.strides,
+    )
 
 
 def _gathered_shape(located: Located, positions: Any) -> tuple[int, ...]:

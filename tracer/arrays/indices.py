@@ -74,7 +74,9 @@ def locate(array: TracedArray, index: Any) -> Located:
     if used > array.ndim:
         raise IndexError(f"too many indices for array: array is {array.ndim}-dimensional, but {used} were indexed")
     basic: list[Any] = []
-    shifts, arrays, indexed_axes, advanced_places = [], [], [], []
+    shifts, arrays = [], []
+    indexed_axes: list[int] = []  # of the view
+    advanced_places: list[int] = []  # in the index: NumPy counts ints as arrays too, once there is an array
     strides = array.geometry().ghost.strides if any(map(operands.holds_traced, items)) else ()
     source = result = first_axis = 0  # the next axis of the array, and of the view
     for place, item in enumerate(items):
@@ -101,8 +103,8 @@ def locate(array: TracedArray, index: Any) -> Located:
         else:
             basic.append(item)
         source, result = source + width, result + made
-    view = array.viewed(lambda ghost: ghost[(*basic, *([] if has_ellipsis else [...]))])
-    if shifts and view.view:
+    view: Any = array.viewed(lambda ghost: ghost[(*basic, *([] if has_ellipsis else [...]))])
+    if shifts:
         view.view = view.view._replace(shifts=(*view.view.shifts, *shifts))
     if not arrays:
         return Located(view, [], 0, not view.shape and not has_ellipsis)
@@ -128,7 +130,7 @@ def _classify(item: Any) -> Any:
 def _axes_used(item: Any) -> int:
     if item is None or item is Ellipsis:
         return 0
-    return item.ndim if hasattr(item, "dtype") and item.dtype.kind == "b" else 1  # type: ignore[no-any-return]
+    return item.ndim if hasattr(item, "dtype") and item.dtype.kind == "b" else 1
 
 
 def _as_index_arrays(item: Any, sizes: tuple[int, ...]) -> list[Any]:

@@ -125,7 +125,10 @@ for _name in ("cholesky", "eigh", "eigvalsh"):  # NumPy reads one triangle
     _add(f"linalg.{_name}", _inexact, using=functools.partial(getattr(jnp.linalg, _name), symmetrize_input=False))
 for _name in ("eig", "eigvals"):
     _add(f"linalg.{_name}", using=functools.partial(_eig, getattr(jnp.linalg, _name)))
-_add(" ".join(f"fft.{i}{name}" for i in ("", "i") for name in ["fft", "fft2", "fftn", "rfft", "rfft2", "rfftn", "hfft"]), _inexact)
+_add(
+    " ".join(f"fft.{i}{name}" for i in ("", "i") for name in ["fft", "fft2", "fftn", "rfft", "rfft2", "rfftn", "hfft"]),
+    _inexact,
+)
 
 
 def _common(nest: Any) -> Any:

@@ -91,7 +91,7 @@ class Selection(NDArrayOperatorsMixin):
             raise TraceError(_UNKNOWN_SIZE)
         ufunc = REDUCTIONS.get(function)
         if ufunc is not None and ufunc.identity is None and "initial" not in kwargs:
-            checks.require(np.any(self.chosen).read(), ValueError, f"{function.__name__} of an empty selection")
+            checks.require(self.chosen.any().read(), ValueError, f"{function.__name__} of an empty selection")
             kwargs = {**kwargs, "initial": neutral_element(ufunc, self.dtype)}
         return function(self.candidates, *args[1:], where=self.chosen, **kwargs)
 

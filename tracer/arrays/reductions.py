@@ -45,7 +45,7 @@ def reduce(
     array: Any,
     axis: Any = 0,
     dtype: Any = None,
-    keepdims: bool = False,
+    keepdims: Any = False,
     initial: Any = None,
     where: Any = True,
 ) -> Any:
@@ -80,7 +80,7 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) ->
     def running(elements: Any) -> Any:
         if ufunc in _RUNNING and dtype.kind != "b":
             return _RUNNING[ufunc](elements, axis)
-        return jnp.frompyfunc(getattr(jnp, ufunc.__name__), 2, 1).accumulate(elements, axis)
+        return jnp.frompyfunc(getattr(jnp, ufunc.__name__), 2, 1).accumulate(elements, axis=axis)
 
     return foreign.call_jax(running, f"running_{ufunc.__name__}", [array.astype(dtype)], {}, key=(ufunc, axis))
 
@@ -112,7 +112,7 @@ FUNCTIONS[np.cumprod] = functools.partial(_cumulative, np.multiply)
 
 
 @implements(np.mean)
-def mean(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, where: Any = True) -> Any:
+def mean(a: Any, axis: Any = None, dtype: Any = None, keepdims: Any = False, where: Any = True) -> Any:
     a = operands.traced(a)
     result = np.mean(np.ones(1, a.dtype), dtype=dtype).dtype
     total = np.sum(a, axis, np.float32 if result == np.float16 else result, keepdims=keepdims, where=where)
@@ -123,12 +123,12 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, wh
 
 
 @implements(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def count_nonzero(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.sum(operands.traced(a).astype(bool), axis, keepdims=keepdims)
 
 
 @implements(np.ptp)
-def ptp(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def ptp(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
 
 

@@ -32,7 +32,7 @@ def _views(function: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
     pieces = function(a.view.ghost, *args, **kwargs)
     if function is np.unstack and a.ndim == 1:
         return tuple(a)
-    return type(pieces)(a.viewed(lambda _, piece=piece: piece) for piece in pieces)  # type: ignore[misc]
+    return type(pieces)(a.viewed(lambda _, piece=piece: piece) for piece in pieces)
 
 
 def _view_of_each(function: Any, *arrays: Any) -> Any:

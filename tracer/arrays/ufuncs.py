@@ -56,7 +56,9 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
 
 def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     """Most calls are one op on C-ordered arrays of one type and on Python numbers. They skip the general rules."""
-    if options and (len(options) > 1 or options.get("out", (None,))[0] is not inputs[0] or operands.kind_of(inputs[0]) != "array"):
+    if options and (
+        len(options) > 1 or options.get("out", (None,))[0] is not inputs[0] or operands.kind_of(inputs[0]) != "array"
+    ):
         return None
     common = None
     for item in inputs:

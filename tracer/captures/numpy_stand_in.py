@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tracer.arrays import dispatch
-from tracer.captures.reach import Reach, cell_contents
+from tracer.captures.reach import Reach
 from tracer.errors import TraceError
 from tracer.tracing.array import TracedArray
 from tracer.tracing.frames import is_tracing
@@ -89,23 +89,18 @@ _traces_using: collections.Counter[Any] = collections.Counter()
 @contextlib.contextmanager
 def standing_in(reach: Reach) -> Iterator[None]:
     """Put stand-ins in the variables within reach that hold NumPy or its functions."""
-    places: dict[Any, tuple[Any, Any]] = {}
-    for (identity, name), namespace in reach.globals.items():
-        places[identity, name] = functools.partial(namespace.get, name), functools.partial(namespace.__setitem__, name)
-    for cell in reach.cells:
-        places[id(cell)] = functools.partial(cell_contents, cell), functools.partial(setattr, cell, "cell_contents")
     with _lock:
-        places = {key: (get, put) for key, (get, put) in places.items() if is_from_numpy(get())}
-        for key, (get, put) in places.items():
-            if not _traces_using[key]:
+        slots = [slot for slot in reach.variables() if is_from_numpy(slot.get())]
+        for identity, get, put in slots:
+            if not _traces_using[identity]:
                 put(_stand_in(get()))
-            _traces_using[key] += 1
+            _traces_using[identity] += 1
     try:
         yield
     finally:
         with _lock:
-            for key, (get, put) in places.items():
-                _traces_using[key] -= 1
-                if not _traces_using[key]:
-                    del _traces_using[key]
+            for identity, get, put in slots:
+                _traces_using[identity] -= 1
+                if not _traces_using[identity]:
+                    del _traces_using[identity]
                     put(get().__wrapped__ if is_from_numpy(get()) else get())

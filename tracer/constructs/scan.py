@@ -60,7 +60,7 @@ def _plain_scan(f: Any, state: Any, inputs: list[Any], node: trees.Node, length:
 
 
 def _read_only(value: Value) -> TracedArray:
-    array = wrap(value)
+    array: TracedArray = wrap(value)
     array.writeable = False
     return array
 

@@ -37,7 +37,7 @@ class TracedCall:
     def replayed(self, replayer: Replayer, inputs: Sequence[Any]) -> Callable[..., list[Any]]:
         """The JAX function from the arguments' leaves to all the outputs, with the captured values of `inputs`."""
         function = replayer.function(self.function.name)
-        return lambda *leaves: function(*leaves, *inputs[self.count : len(self.inputs)])  # type: ignore[no-any-return]
+        return lambda *leaves: function(*leaves, *inputs[self.count : len(self.inputs)])
 
     def apply(self, name: str, rule: Rule, extra: Sequence[Value] = ()) -> list[Value]:
         """Call what `rule` makes, a JAX function of the inputs and `extra`."""

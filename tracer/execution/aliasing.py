@@ -37,7 +37,8 @@ def share(leaves: Sequence[Any]) -> tuple[list[Any], tuple[Place, ...]]:
     for number, leaf in enumerate(leaves):
         joined = [group for group in groups if any(overlap(leaf, leaves[other]) for other in group)]
         groups = [group for group in groups if group not in joined] + [[*(i for g in joined for i in g), number]]
-    parameters, places = [], {}
+    parameters: list[Any] = []
+    places = {}
     for group in groups:
         members = [leaves[number] for number in group]
         if all(member is members[0] for member in members):

@@ -29,8 +29,10 @@ class Comparison(list[dict[str, Any]]):
         names = list(self[0]) if self else []
         table = [names, *([_cell(row[name]) for name in names] for row in self)]
         widths = [max(map(len, column)) for column in zip(*table)]
-        aligners = [str.ljust if name in ("form", "options") else str.rjust for name in names]
-        return "\n".join("  ".join(align(*cell) for align, *cell in zip(aligners, line, widths)) for line in table)
+        sides = ["<" if name in ("form", "options") else ">" for name in names]
+        return "\n".join(
+            "  ".join(f"{c:{side}{width}}" for c, side, width in zip(line, sides, widths)) for line in table
+        )
 
     __repr__ = __str__
 

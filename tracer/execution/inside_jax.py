@@ -143,7 +143,7 @@ class CallInsideJax:
     """A call of `function` with arguments of one signature, some of which are JAX's tracers."""
 
     def __init__(self, function: Callable[..., Any], arguments: calls.Arguments, options: Options) -> None:
-        node, specs, is_x64 = arguments.node, arguments.specs, jax.config.jax_enable_x64
+        node, specs, is_x64 = arguments.node, arguments.specs, jax.enable_x64.value
         self._outcomes: list[calls.Outcome] = []
 
         def flat(*arrays: Any) -> list[Any]:

@@ -90,7 +90,7 @@ def _placement(leaf: Any) -> Any:
     if type(leaf) is np.ndarray:
         return None
     if isinstance(leaf, jax.core.Tracer):
-        return "tracer", jax.config.jax_enable_x64
+        return "tracer", jax.enable_x64.value
     return type(leaf), getattr(leaf, "device", None)
 
 

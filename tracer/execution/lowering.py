@@ -34,13 +34,14 @@ def lower_call(
     shared: tuple[Sequence[Spec], Sequence[aliasing.Place]] | None = None,
 ) -> tuple[ir.Module, Outcome]:
     """The module for a call. `shared` has its parameters, and the leaves' places in them, if those are not the same."""
-    specs, places = shared or (arguments.specs, None)
+    specs, places = shared or (arguments.specs, ())
     is_fortran = [_is_fortran(spec, options) for spec in specs]
-    outcomes, transposed_results = [], []
+    outcomes = []
+    transposed_results: list[int] = []
 
     def body(values: list[Value]) -> list[Value]:
         parameters = [spec.holding(_reversed(v) if flip else v) for spec, v, flip in zip(specs, values, is_fortran)]
-        leaves = places and [aliasing.leaf_at(place, spec, parameters) for place, spec in zip(places, arguments.specs)]
+        leaves = [aliasing.leaf_at(place, spec, parameters) for place, spec in zip(places, arguments.specs)]
         outputs, outcome = calls.run(function, arguments.node, parameters, leaves or None)
         outcomes.append(outcome)
         updates = {place for number, place in outcome.mutated.items() if is_fortran[number]}

@@ -84,7 +84,7 @@ def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> Any:
 
 def _whole(fun: Function) -> Function:
     """A callable object would be taken apart as an argument."""
-    return fun if inspect.isroutine(fun) or isinstance(fun, np.ufunc | functools.partial) else fun.__call__  # type: ignore[operator, no-any-return]
+    return fun if inspect.isroutine(fun) or isinstance(fun, np.ufunc | functools.partial) else fun.__call__  # type: ignore[operator]
 
 
 @jit

@@ -26,7 +26,6 @@ def array_types(types: Sequence[ir.Type]) -> list[Any]:
     return [jax.core.ShapedArray(tensors.shape_of(item), tensors.dtype_of(item)) for item in types]
 
 
-@run_module.def_abstract_eval
 def _result_types(*arguments: Any, module: ir.Module) -> list[Any]:
     return array_types(editing.signature(editing.entry_point(module)).results)
 
@@ -37,6 +36,7 @@ def _lower(context: Any, *arguments: ir.Value, module: ir.Module) -> Any:
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results
 
 
+run_module.def_abstract_eval(_result_types)
 mlir.register_lowering(run_module, _lower, cacheable=False)
 
 

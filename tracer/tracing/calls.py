@@ -25,7 +25,7 @@ class Spec(NamedTuple):
     layout: Layout | None = None
     writeable: bool = True
 
-    def holding(self, value: Value) -> TracedArray:
+    def holding(self, value: Value) -> Any:
         if self.kind != "array":
             return wrap(value, self.kind)
         array = laid_out(value, self.layout)

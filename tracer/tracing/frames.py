@@ -179,6 +179,8 @@ class Buffer:
         self.frame = frame
         self.shape: Shape = contents.shape
         self.dtype: DType = contents.dtype
+        self.value: Value | None
+        self.known: NDArray | None
         self.value, self.known = (contents, None) if isinstance(contents, Value) else (None, contents)
         self.strides: Shape | None = None  # in elements, where the memory has gaps
         self.lost: str | None = None  # why the contents can no longer be told

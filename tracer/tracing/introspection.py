@@ -33,5 +33,5 @@ def is_in_scope(array: Any) -> bool:
 
 def platform() -> str:
     """The platform that the current trace is for, such as "cpu" or "gpu"."""
-    device = current_frame().program.device or jax.config.jax_default_device or jax.local_devices()[0]
+    device = current_frame().program.device or jax.default_device.value or jax.local_devices()[0]
     return str(getattr(device, "platform", device))

@@ -56,7 +56,9 @@ def result_layout(operands: Sequence[Any], ndim: int) -> Layout | None:
     """The layout that NumPy gives the result of an elementwise function."""
     if all(map(is_row_major, operands)):
         return None
-    arrays: list[Any] = [item.geometry().ghost if isinstance(item, TracedArray) else np.asarray(item) for item in operands]
+    arrays: list[Any] = [
+        item.geometry().ghost if isinstance(item, TracedArray) else np.asarray(item) for item in operands
+    ]
     samples: list[Any] = [array[(*[slice(2)] * array.ndim, ...)] for array in arrays]
     dtypes: list[Any] = [None] * len(samples) + [np.uint8]
     allocated = np.nditer([*samples, None], ["zerosize_ok"], op_dtypes=dtypes)
@@ -72,7 +74,7 @@ def copy_layout(array: Any, order: str | None) -> Layout | None:
     return Layout(layout.order) if layout and order == "K" else None
 
 
-def laid_out(value: Value, layout: Layout | None) -> TracedArray:
+def laid_out(value: Value, layout: Layout | None) -> Any:
     """A new array that holds `value`, with the given layout."""
     if layout is None:
         return wrap(value, "array")

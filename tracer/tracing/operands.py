@@ -39,7 +39,7 @@ def operand(item: Any) -> Any:
     return np.asarray(item)
 
 
-def traced(item: Any) -> TracedArray:
+def traced(item: Any) -> Any:
     """`item` as a traced array, which is `item` itself if it is one."""
     item = operand(item)
     return item if isinstance(item, TracedArray) else wrap(value_of(item), kind_of(item))
@@ -67,7 +67,8 @@ def shape_of(item: Any) -> Shape:
 
 
 def dtype_of(item: Any) -> DType:
-    return item.dtype if hasattr(item, "dtype") else np.asarray(item).dtype  # type: ignore[no-any-return]
+    dtype: DType = item.dtype if hasattr(item, "dtype") else np.asarray(item).dtype
+    return dtype
 
 
 def promoted(*items: Any) -> DType:

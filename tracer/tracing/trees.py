@@ -84,11 +84,13 @@ def contents(item: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | None:
     return tuple(state), tuple(state.values())
 
 
-@functools.lru_cache(1024)
 def _is_plain(cls: type) -> bool:
     """Whether an instance is no more than its attributes."""
-    built_in = [base for base in cls.__mro__[:-1] if isinstance(base.__dict__.get("__new__"), type(len))]
-    return cls is not object and built_in in ([], [types.SimpleNamespace])
+    return cls is not object and _built_in_bases(cls) in ([object], [types.SimpleNamespace, object])
+
+
+def _built_in_bases(cls: type) -> list[Any]:
+    return [base for base in cls.__mro__ if isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)]
 
 
 def attributes(item: Any) -> dict[str, Any]:
@@ -138,8 +140,7 @@ class Builder:
 
 
 def _empty(cls: type, factory: Any) -> Any:
-    base = next(base for base in cls.__mro__ if isinstance(base.__dict__.get("__new__"), type(len)))
-    container: Any = base.__new__(cls)
+    container = _built_in_bases(cls)[0].__new__(cls)
     if factory is not None:
         container.default_factory = factory
     return container

@@ -37,7 +37,7 @@ def find_window(
     strides: Shape,
     shifts: tuple[tuple[int, int], ...],
 ) -> Window | None:
-    """The box, if there is one. `gapped` are the buffer's strides unless it is dense; a shift is a count and a stride."""
+    """The box, if there is one. `gapped` are the buffer's strides if it has gaps. A shift is a limit and a stride."""
     if 0 in shape:
         return None
     view_axes = tuple(axis for axis, size in enumerate(shape) if size > 1 and strides[axis])
