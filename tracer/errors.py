@@ -16,13 +16,21 @@ def mark_library(package_file: str) -> None:
     Errors then blame its caller's line, and its globals are taken to be constant.
     """
     _library_folders.append(str(Path(package_file).parent))
-    is_library_file.cache_clear()
+    is_built_on_tracer.cache_clear()
 
 
 @functools.cache
+def is_built_on_tracer(filename: str) -> bool:
+    return any(Path(filename).is_relative_to(folder) for folder in _library_folders)
+
+
+@functools.cache
+def _is_installed(filename: str) -> bool:
+    return filename.startswith("<frozen") or any(Path(filename).is_relative_to(folder) for folder in _INSTALLED)
+
+
 def is_library_file(filename: str) -> bool:
-    folders = (*_INSTALLED, *_library_folders)
-    return filename.startswith("<frozen") or any(Path(filename).is_relative_to(folder) for folder in folders)
+    return is_built_on_tracer(filename) or _is_installed(filename)
 
 
 def user_line() -> tuple[str, int] | None:

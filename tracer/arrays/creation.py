@@ -80,7 +80,9 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
 
 
 @implements(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
+) -> Any:
     a = operands.operand(a)
     dtype = operands.dtype_of(a) if dtype is None else dtype
     return _filled(operands.shape_of(a) if shape is None else shape, fill_value, dtype, a, order)

@@ -85,7 +85,7 @@ def locate(array: TracedArray, index: Any) -> Located:
         if isinstance(item, np.ndarray | TracedArray | int):
             first_axis = first_axis if advanced_places else result
             advanced_places.append(place)
-        if isinstance(item, int):
+        if type(item) is int:
             basic, made = [*basic, item], 0
         elif isinstance(item, TracedArray) and not item.shape and item.dtype.kind != "b":
             size = array.shape[source]
@@ -105,7 +105,7 @@ def locate(array: TracedArray, index: Any) -> Located:
         source, result = source + width, result + made
     view: Any = array.viewed(lambda ghost: ghost[(*basic, *([] if has_ellipsis else [...]))])
     if shifts:
-        view.view = view.view._replace(shifts=(*view.view.shifts, *shifts))
+        view.region = view.region._replace(shifts=(*view.region.shifts, *shifts))
     if not arrays:
         return Located(view, [], 0, not view.shape and not has_ellipsis)
     if len(arrays) > 1 and any(array.dtype.kind == "b" for array in arrays):
@@ -117,7 +117,7 @@ def locate(array: TracedArray, index: Any) -> Located:
 def _classify(item: Any) -> Any:
     if item is None or item is Ellipsis or type(item) in (int, slice):
         return item
-    if isinstance(item, int | np.integer) and not isinstance(item, bool):
+    if issubclass(type(item), int | np.integer) and type(item) is not bool:
         return int(item)
     array = operands.operand(item) if operands.holds_traced(item) else np.asarray(item)
     if not array.size and not hasattr(item, "dtype"):

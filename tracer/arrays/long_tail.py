@@ -11,6 +11,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from tracer.arrays import dispatch
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType
@@ -84,6 +85,22 @@ def _keeping_integers(function: Any, a: Any, b: Any, *args: Any, **kwargs: Any) 
     return functools.reduce(jnp.add, parts).astype(a.dtype)
 
 
+def _hermitian(a: Any, upper: bool) -> Any:
+    """NumPy reads one triangle, and so must the derivative."""
+    strict = jnp.triu(a, 1) if upper else jnp.tril(a, -1)
+    return strict + strict.mT.conj() + jnp.tril(jnp.triu(a.real))
+
+
+def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    solution, residuals, rank, singular_values = jnp.linalg.lstsq(a, b, rcond)
+    return solution, residuals if a.shape[0] > a.shape[1] else residuals[:0], rank.astype(np.int32), singular_values
+
+
+def _gradient(*args: Any, **kwargs: Any) -> Any:
+    result = jnp.gradient(*args, **kwargs)
+    return tuple(result) if isinstance(result, list) else result
+
+
 def _eig(function: Any, a: Any) -> Any:
     if a.dtype.kind != "c":
         raise TraceError("whether a real matrix has real eigenvalues is only known at run time: pass it as complex")
@@ -96,14 +113,15 @@ def _round(a: Any, decimals: int = 0) -> Any:
     return jnp.round(a, decimals)
 
 
-_add("tile repeat roll pad tril triu diagflat delete insert resize diff ediff1d nan_to_num nanmax nanmin isreal")
+_add("tile repeat roll pad tril triu diagflat delete insert resize diff ediff1d nanmax nanmin isreal")
 _add("iscomplex isposinf isneginf fft.fftshift fft.ifftshift")
 _add("kron cross linalg.cross isclose allclose array_equal isin", arrays=2)
 FUNCTIONS[np.block] = lambda arrays: foreign.call_jax(jnp.block, "block", [_common(arrays)], {}, key=np.block)
 _add("nansum nanprod nancumsum nancumprod linalg.trace", _summed)
 _add("vander", lambda dtype: np.promote_types(dtype, int))
 _add("var std average median percentile quantile nanmean nanvar nanstd nanmedian nanpercentile nanquantile", _inexact)
-_add("gradient trapezoid angle sinc unwrap i0", _inexact)
+_add("trapezoid angle sinc unwrap i0", _inexact)
+_add("gradient", _inexact, using=_gradient)
 _add("cov corrcoef", _double)
 _add("interp", _double, arrays=3, using=lambda x, xp, *args, **kwargs: jnp.interp(x.real, xp.real, *args, **kwargs))
 for _name in ("convolve", "correlate"):
@@ -118,17 +136,17 @@ _add("searchsorted digitize", arrays=2, indices=True)
 _add("lexsort", arrays=0, indices=True)
 _add("linalg.inv linalg.pinv linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals linalg.cond", _inexact)
 _add("linalg.norm linalg.vector_norm linalg.matrix_norm linalg.tensorinv", _inexact)
-_add("linalg.solve linalg.tensorsolve linalg.lstsq", _inexact, arrays=2)
+_add("linalg.solve linalg.tensorsolve", _inexact, arrays=2)
 _add("linalg.matrix_power")
 _add("linalg.matrix_rank", _inexact, indices=True)
-for _name in ("cholesky", "eigh", "eigvalsh"):  # NumPy reads one triangle
-    _add(f"linalg.{_name}", _inexact, using=functools.partial(getattr(jnp.linalg, _name), symmetrize_input=False))
+_add("linalg.cholesky", _inexact, using=lambda a, upper=False: jnp.linalg.cholesky(_hermitian(a, upper), upper=upper))
+_add("linalg.eigh", _inexact, using=lambda a, UPLO="L": jnp.linalg.eigh(_hermitian(a, UPLO.upper() == "U")))
+_add("linalg.eigvalsh", _inexact, using=lambda a, UPLO="L": jnp.linalg.eigvalsh(_hermitian(a, UPLO.upper() == "U")))
+_add("linalg.lstsq", _inexact, arrays=2, using=_lstsq)
 for _name in ("eig", "eigvals"):
     _add(f"linalg.{_name}", using=functools.partial(_eig, getattr(jnp.linalg, _name)))
-_add(
-    " ".join(f"fft.{i}{name}" for i in ("", "i") for name in ["fft", "fft2", "fftn", "rfft", "rfft2", "rfftn", "hfft"]),
-    _inexact,
-)
+_add("fft.fft fft.fft2 fft.fftn fft.rfft fft.rfft2 fft.rfftn fft.hfft", _inexact)
+_add("fft.ifft fft.ifft2 fft.ifftn fft.irfft fft.irfft2 fft.irfftn fft.ihfft", _inexact)
 
 
 def _common(nest: Any) -> Any:
@@ -153,9 +171,28 @@ def multi_dot(arrays: Any) -> Any:
 @implements(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
     x = operands.traced(x)
-    return functools.reduce(lambda total, coefficient: total * x + coefficient, operands.operand(p), np.zeros_like(x))[
-        ()
-    ]
+    total = 0 * x
+    for coefficient in operands.operand(p):
+        total = total * x + coefficient
+    return total
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, copy: bool = True, *args: Any, **kwargs: Any) -> Any:
+    result = foreign.call_jax(
+        jnp.nan_to_num, "nan_to_num", [operands.traced(x), True, *args], kwargs, key=np.nan_to_num
+    )
+    return result if copy or not isinstance(x, np.ndarray) else dispatch.store(x, result)
+
+
+@implements(np.fft.fftfreq)
+def fftfreq(n: int, d: Any = 1.0) -> Any:
+    return np.fft.fftfreq(n) / d
+
+
+@implements(np.fft.rfftfreq)
+def rfftfreq(n: int, d: Any = 1.0) -> Any:
+    return np.fft.rfftfreq(n) / d
 
 
 @implements(np.select)

@@ -38,7 +38,7 @@ class Selection(NDArrayOperatorsMixin):
 
     @property
     def size(self) -> Any:
-        return np.sum(np.broadcast_to(self.chosen, self.candidates.shape))
+        return np.broadcast_to(self.chosen, self.candidates.shape).sum().item()
 
     @property
     def chosen(self) -> Any:

@@ -16,21 +16,28 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
         in_general = getattr(NDArrayOperatorsMixin, method)
 
         def operate(self: TracedArray, *other: Any) -> Any:
+            inputs = (*other, self) if is_reflected else (self, *other)
+            if self.kind == "number" and all(map(is_python_number, other)):
+                return _on_python_numbers(ufunc, inputs)
             if other and type(other[0]) not in (TracedArray, float, int):
-                result = in_general(self, *other)
-            else:
-                result = call_ufunc(ufunc, "__call__", (*other, self) if is_reflected else (self, *other), {})
-            if self.kind == "number" and isinstance(result, TracedArray) and all(map(is_python_number, other)):
-                result.kind = "number" if result.dtype.kind != "b" else "scalar"
-            return result
+                return in_general(self, *other)
+            return call_ufunc(ufunc, "__call__", inputs, {})
 
         setattr(TracedArray, method, operate)
 
     define(f"__{name}__", False)
-    if ufunc.nin == 2:
+    if hasattr(NDArrayOperatorsMixin, f"__i{name}__"):
         define(f"__r{name}__", True)
         in_place = getattr(NDArrayOperatorsMixin, f"__i{name}__")
         setattr(TracedArray, f"__i{name}__", lambda a, b: in_place(a, b) if a.kind == "array" else NotImplemented)
+
+
+def _on_python_numbers(ufunc: np.ufunc, numbers: tuple[Any, ...]) -> Any:
+    if ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor):  # elsewhere Python's bools are ints
+        numbers = tuple(np.add(number, 0) if isinstance(number, bool) else number for number in numbers)
+    result = call_ufunc(ufunc, "__call__", numbers, {})
+    result.kind = "number"
+    return result
 
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -48,6 +55,12 @@ _OPERATORS: dict[str, np.ufunc] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
     "invert": np.invert,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "eq": np.equal,
+    "ne": np.not_equal,
     "lshift": np.left_shift,
     "rshift": np.right_shift,
 }

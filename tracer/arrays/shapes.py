@@ -28,8 +28,8 @@ def _view(function: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
 
 def _views(function: Any, a: Any, *args: Any, **kwargs: Any) -> Any:
     a = operands.traced(a)
-    a.view = a.geometry()  # the pieces must be views of the very ghost that `viewed` starts from
-    pieces = function(a.view.ghost, *args, **kwargs)
+    a.region = a.geometry()  # the pieces must be views of the very ghost that `viewed` starts from
+    pieces = function(a.region.ghost, *args, **kwargs)
     if function is np.unstack and a.ndim == 1:
         return tuple(a)
     return type(pieces)(a.viewed(lambda _, piece=piece: piece) for piece in pieces)

@@ -63,9 +63,13 @@ def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, An
     common = None
     for item in inputs:
         if type(item) is TracedArray:
-            if item.buffer.known is not None or item.kind == "number" or (item.view and not layouts.is_row_major(item)):
+            if (
+                item.buffer.known is not None
+                or item.kind == "number"
+                or (item.region and not layouts.is_row_major(item))
+            ):
                 return None
-            found = (item.buffer.shape, item.buffer.dtype) if item.view is None else (item.shape, item.dtype)
+            found = (item.buffer.shape, item.buffer.dtype) if item.region is None else (item.shape, item.dtype)
             if common is not None and found != common:
                 return None
             common = found
@@ -103,11 +107,11 @@ def _elementwise(
     given = (*map(_promotion_type, items), *(None if target is None else target.dtype for target in targets))
     dtypes = _resolve(ufunc, given, None if dtype is None else np.dtype(dtype), casting)
     shape = _broadcast_shapes([*items, *out, *([] if where is True else [operands.operand(where)])])
-    if ufunc is np.power and _is_small_exponent(items[1]):
-        results = [_unrolled_power(operands.value_of(items[0], dtypes[0], shape), int(items[1]))]
-    else:
-        values = [operands.value_of(item, dtype, shape) for item, dtype in zip(items, dtypes)]
-        results = _compute(ufunc, values, dtypes[ufunc.nin :])
+    mask = None if where is True else operands.value_of(operands.operand(where), ops.BOOL, shape)
+    values = [operands.value_of(item, dtype, shape) for item, dtype in zip(items, dtypes)]
+    if mask is not None:  # what the other elements compute may be NaN, which must not reach a gradient
+        values = [ops.select(mask, value, ops.constant(1, value.dtype, shape)) for value in values]
+    results = _power(items[1], *values) if ufunc is np.power else _compute(ufunc, values, dtypes[ufunc.nin :])
     layout = layouts.fortran(len(shape)) if order == "F" else layouts.result_layout(items, len(shape))
     arrays = []
     for value, target in zip(results, targets):
@@ -117,9 +121,7 @@ def _elementwise(
         if target.shape != shape:
             raise ValueError(f"non-broadcastable output operand with shape {target.shape}: the result's is {shape}")
         value = ops.convert(value, target.dtype)
-        if where is not True:
-            value = ops.select(operands.value_of(operands.operand(where), ops.BOOL, shape), value, target.read())
-        target.write(value)
+        target.write(value if mask is None else ops.select(mask, value, target.read()))
         arrays.append(target)
     return arrays[0] if ufunc.nout == 1 else tuple(arrays)
 
@@ -146,8 +148,18 @@ def _broadcast_shapes(items: Sequence[Any]) -> Shape:
     return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
 
 
-def _is_small_exponent(exponent: Any) -> bool:
-    return type(exponent) in (int, float) and exponent in range(1, _LARGEST_UNROLLED_POWER + 1)
+def _power(given: Any, base: Value, exponent: Value) -> list[Value]:
+    """`given` is the exponent as the caller wrote it."""
+    if type(given) in (int, float) and given in range(1, _LARGEST_UNROLLED_POWER + 1):
+        return [_unrolled_power(base, int(given))]
+    if base.dtype.kind == "i":
+        allowed = ops.compare("GE", exponent, ops.constant(0, exponent.dtype, exponent.shape))
+        checks.require(allowed, ValueError, "Integers to negative integer powers are not allowed.")
+    elif (not is_traced(given) and np.any(given == 0)) or (is_traced(given) and given.dtype.kind in "biu"):
+        # The derivative of x**0 at 0 would be NaN.
+        is_zero = ops.compare("EQ", exponent, ops.constant(0, exponent.dtype, exponent.shape))
+        base = ops.select(is_zero, ops.constant(1, base.dtype, base.shape), base)
+    return _compute(np.power, [base, exponent], [base.dtype])
 
 
 def _unrolled_power(base: Value, exponent: int) -> Value:
@@ -175,8 +187,6 @@ def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> l
     function = _CORRECTED.get((ufunc, kind)) or getattr(jnp, ufunc.__name__, None)
     if function is None or getattr(np, ufunc.__name__, None) is not ufunc:
         function = _special_function(ufunc)
-    if ufunc is np.power and kind == "i":
-        _refuse_negative_exponents(values[1])
     results = foreign.call_jax(function, ufunc.__name__, [wrap(value) for value in values], {}, key=ufunc)
     return [ops.convert(item.read(), dtype) for item, dtype in zip(results if ufunc.nout > 1 else [results], dtypes)]
 
@@ -187,11 +197,6 @@ def _special_function(ufunc: np.ufunc) -> Any:
     if not hasattr(special, ufunc.__name__):
         raise TraceError(f"the ufunc {ufunc.__name__} is not supported on traced arrays")
     return getattr(special, ufunc.__name__)
-
-
-def _refuse_negative_exponents(exponent: Value) -> None:
-    allowed = ops.compare("GE", exponent, ops.constant(0, exponent.dtype, exponent.shape))
-    checks.require(allowed, ValueError, "Integers to negative integer powers are not allowed.")
 
 
 def _zero_for_zero_divisor(divide: Callable[..., Any]) -> Callable[..., Any]:

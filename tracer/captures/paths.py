@@ -2,9 +2,10 @@
 
 import dis
 import functools
-from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
+
+_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 
 
 class Path(NamedTuple):
@@ -16,35 +17,51 @@ class Path(NamedTuple):
     is_global: bool
     name: str
     steps: tuple[tuple[str, Any], ...]  # ("attribute", name) or ("item", key)
+    is_read: bool  # or else the function only updates it, as it would a count of its calls
 
 
 @functools.lru_cache(4096)
-def paths_read(code: CodeType) -> frozenset[Path]:
+def paths_used(code: CodeType) -> frozenset[Path]:
     instructions = [item for item in dis.get_instructions(code) if item.opname != "EXTENDED_ARG"]
-    paths = {
-        Path(item.opname != "LOAD_DEREF", item.argval, tuple(_steps(instructions, place + 1)))
-        for place, item in enumerate(instructions)
-        if item.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-    }
+    paths = set()
+    for place, item in enumerate(instructions):
+        if item.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
+            steps, end = _steps(instructions, place + 1)
+            is_read = not _is_only_updated(item, instructions[end : end + 3])
+            paths.add(Path(item.opname != "LOAD_DEREF", item.argval, steps, is_read))
+        elif item.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            paths.add(Path(item.opname == "STORE_GLOBAL", item.argval, (), False))
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            paths |= paths_read(constant)
+            paths |= paths_used(constant)
     return frozenset(path for path in paths if path.is_global or path.name in code.co_freevars)
 
 
-def _steps(instructions: list[dis.Instruction], place: int) -> Iterator[tuple[str, Any]]:
+def _steps(instructions: list[dis.Instruction], place: int) -> tuple[tuple[tuple[str, Any], ...], int]:
+    """The lookups from `place` on, and where they end."""
+    steps = []
     while place + 1 < len(instructions):
         first, second = instructions[place : place + 2]
         if first.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-            yield "attribute", first.argval
+            steps.append(("attribute", first.argval))
             place += 1
-        elif first.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and _is_subscript(second):
-            if not isinstance(first.argval, str | int):
-                return
-            yield "item", first.argval
+        elif first.opname in _CONSTANTS and _is_subscript(second) and isinstance(first.argval, str | int):
+            steps.append(("item", first.argval))
             place += 2
         else:
-            return
+            break
+    return tuple(steps), place
+
+
+def _is_only_updated(load: dis.Instruction, following: list[dis.Instruction]) -> bool:
+    """Whether the value is loaded for `x += 1`, `x.a = ...`, `x.a += ...`, `x[0] = ...` or `x[0] += ...`."""
+    first, second, third = [*((item.opname, item.arg, item.argval) for item in following), *[("", 0, 0)] * 3][:3]
+    if first[0] in _CONSTANTS:
+        is_counted = (
+            second[0] == "BINARY_OP" and third[0] in ("STORE_GLOBAL", "STORE_DEREF") and third[2] == load.argval
+        )
+        return is_counted or second[0] == "STORE_SUBSCR" or second[:2] == third[:2] == ("COPY", 2)
+    return first[0] == "STORE_ATTR" or (first[:2] == ("COPY", 1) and second[0] == "LOAD_ATTR")
 
 
 def _is_subscript(instruction: dis.Instruction) -> bool:

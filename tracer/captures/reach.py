@@ -1,9 +1,11 @@
 """Finding everything that a function can reach through its globals and closure."""
 
+import array
 import collections
 import contextlib
 import functools
 import inspect
+import random
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracer.captures.paths import paths_read
-from tracer.errors import is_library_file
+from tracer.captures.paths import paths_used
+from tracer.errors import is_built_on_tracer, is_library_file
 from tracer.tracing import trees
 from tracer.tracing.array import TracedArray
 from tracer.tracing.concrete import ConcreteArray
@@ -20,7 +22,7 @@ from tracer.tracing.concrete import ConcreteArray
 MISSING = object()
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
-_COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque, bytearray)
+_COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque)
 # A function that only adds to a collection, as a log does, does not depend on what is in it.
 _ADDING_METHODS = frozenset({"append", "appendleft", "extend", "add"})
 _LARGE_TABLE = 16
@@ -37,10 +39,17 @@ class Slot(NamedTuple):
 
 def _item_slot(container: Any, key: Any) -> Slot:
     def get() -> Any:
-        with contextlib.suppress(LookupError):
-            return container[key] if isinstance(container, list) else dict.get(container, key)
+        if isinstance(container, list):
+            return container[key] if key < len(container) else MISSING
+        return container.get(key, MISSING)
 
-    return Slot((id(container), key), get, functools.partial(container.__setitem__, key))
+    def put(item: Any) -> None:
+        if item is MISSING:
+            container.pop(key, None)
+        else:
+            container[key] = item
+
+    return Slot((id(container), key), get, put)
 
 
 def _attribute_slot(owner: Any, name: str) -> Slot:
@@ -51,18 +60,20 @@ def _attribute_slot(owner: Any, name: str) -> Slot:
 class Reach:
     """The places that hold what `roots` can read. The code of installed libraries is taken to be constant."""
 
-    def __init__(self, roots: Iterable[Any]) -> None:
+    def __init__(self, roots: Iterable[Any], only_read: bool = False) -> None:
+        self._only_read = only_read
         self.entries: dict[tuple[int, Any], Mapping[Any, Any]] = {}  # by (id of the mapping, key)
         self.globals: dict[tuple[int, Any], dict[str, Any]] = {}  # the entries that are global variables
         self.cells: list[types.CellType] = []
         self.containers: list[Any] = []
         self.tables: list[Any] = []  # large nests of lists and plain numbers
         self.arrays: list[Any] = []
-        self.generators: list[Any] = []
+        self.generators: list[Any] = []  # of random numbers
+        self.iterators: list[Any] = []
         self._seen: dict[int, Any] = {}
         self._pending = list(roots)
         # A user's own package may be installed too.
-        self._own_packages = {_package(_innermost(root)) for root in self._pending[:1]} - {"tracer", "numpy"}
+        self._own_packages = {_package(_innermost(root)) for root in self._pending[:1]} - {"numpy", "scipy", "jax"}
         while self._pending:
             item = self._pending.pop()
             if type(item) not in _ATOMS and id(item) not in self._seen:
@@ -88,7 +99,7 @@ class Reach:
                 yield from (_attribute_slot(container, name) for name in trees.attributes(container))
 
     def _visit(self, item: Any) -> None:
-        if isinstance(item, np.ndarray | TracedArray | ConcreteArray):
+        if isinstance(item, np.ndarray | TracedArray | ConcreteArray | array.array | bytearray):
             self.arrays.append(item)
         elif isinstance(item, types.FunctionType):
             self._visit_function(item)
@@ -100,13 +111,15 @@ class Reach:
             self._pending.append(item.fget)
         elif isinstance(item, staticmethod | classmethod | functools.cached_property):
             self._pending.append(getattr(item, "__func__", None) or item.func)  # type: ignore[union-attr]
-        elif isinstance(item, np.random.Generator | np.random.RandomState):
+        elif isinstance(item, np.random.Generator | np.random.RandomState | random.Random):
             self.generators.append(item)
+        elif isinstance(item, Iterator) and type(item).__module__ in ("builtins", "itertools"):
+            self.iterators.append(item)
         elif isinstance(item, _COLLECTIONS):
             self._visit_collection(item)
         elif isinstance(item, type | types.ModuleType):
             self._visit_namespace(item)
-        elif not isinstance(item, trees.Static):
+        elif not isinstance(item, trees.Static) and item is not MISSING:
             self._visit_object(item)
 
     def _visit_function(self, function: types.FunctionType) -> None:
@@ -116,7 +129,9 @@ class Reach:
             self._pending.append(getattr(function, "__wrapped__", None))
             return
         self._pending += [function.__defaults__, function.__kwdefaults__]
-        for is_global, name, steps in paths_read(function.__code__):
+        for is_global, name, steps, is_read in paths_used(function.__code__):
+            if self._only_read and not is_read:
+                continue
             if is_global:
                 self.globals[id(function.__globals__), name] = function.__globals__
                 self._follow(self._entry(function.__globals__, name), steps)
@@ -162,13 +177,13 @@ class Reach:
 
     def _visit_object(self, item: Any) -> None:
         attributes = _instance_dict(item)
-        if self._is_users(type(item)) or type(item).__name__ in ("SimpleNamespace", "Namespace"):
+        if self._is_users(type(item)) or type(item).__module__ in ("types", "argparse", "collections"):
             if trees.contents(item) is not None:
                 self.containers.append(item)
             self._pending += [*children(item), type(item)]
         else:  # of a library's object, only what it wraps: the rest may be caches and counters
             for name, value in list(attributes.items()):
-                if name == "__wrapped__" or isinstance(value, np.ndarray):
+                if name == "__wrapped__" or type(value) is np.ndarray:
                     self._pending.append(self._entry(attributes, name))
 
     def _is_users(self, item: Any) -> bool:
@@ -181,7 +196,9 @@ class Reach:
             if module is None or is_from_exec or _package(item) == "__main__":
                 return True
             file = vars(module).get("__file__")
-        return file is not None and (not is_library_file(file) or _package(item) in self._own_packages)
+        if file is None or is_built_on_tracer(file):
+            return False
+        return not is_library_file(file) or _package(item) in self._own_packages
 
 
 def children(container: Any) -> tuple[Any, ...]:

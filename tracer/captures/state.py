@@ -1,13 +1,15 @@
 """Refusing a function that advances outside state, which its compiled form would never advance again."""
 
 import contextlib
-from collections.abc import Iterator
+import random
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from tracer.captures.numpy_stand_in import RANDOM_NUMBERS
 from tracer.captures.reach import Reach
+from tracer.captures.snapshot import Snapshot, state_of
+from tracer.captures.stand_ins import RANDOM_NUMBERS
 from tracer.errors import TraceError
 from tracer.tracing.array import is_traced
 
@@ -17,8 +19,8 @@ _NUMERIC = (np.ndarray, np.number, int, float, complex)
 @contextlib.contextmanager
 def keeping_state(reach: Reach) -> Iterator[None]:
     """Raise if the trace draws from a generator within reach, or stores a traced value over a number or an array."""
-    states = list(map(_state_of, reach.generators))
-    numeric = [(slot, old) for slot in reach.slots() if isinstance(old := slot.get(), _NUMERIC)]
+    states = list(map(state_of, reach.generators))
+    numeric = [(slot, old) for slot in reach.slots() if issubclass(type(old := slot.get()), _NUMERIC)]
     try:
         yield
     finally:
@@ -30,11 +32,21 @@ def keeping_state(reach: Reach) -> Iterator[None]:
             "the function stores a traced value in a global, a closure or an object that is not an argument, "
             "so later calls would not update it. Pass the object as an argument, or return the value"
         )
-    if states != list(map(_state_of, reach.generators)):
+    if states != list(map(state_of, reach.generators)):
         raise TraceError(RANDOM_NUMBERS)
 
 
-def _state_of(generator: Any) -> str:
-    return repr(
-        generator.get_state() if isinstance(generator, np.random.RandomState) else generator.bit_generator.state
-    )
+@contextlib.contextmanager
+def without_side_effects(function: Callable[..., Any], args: Any, role: str) -> Iterator[None]:
+    """Raise if a body that runs a number of times unknown to Python changes anything that is not a traced array."""
+    snapshot = Snapshot([function, args], only_read=False)
+    yield
+    if snapshot.has_changed(ignoring_traced=True):
+        raise TraceError(
+            f"{role} changes a Python variable, container, plain array or random generator from outside, which "
+            "would happen once, while tracing. Return the new value, or write it into a traced array"
+        )
+
+
+def global_random_state() -> Any:
+    return state_of(np.random), random.getstate()

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from tracer.captures.state import without_side_effects
 from tracer.errors import TraceError
 from tracer.tracing import calls, operands, ops, trees
 from tracer.tracing.array import TracedArray, is_traced
@@ -52,13 +55,10 @@ def cond(pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any],
 
 def _trace_branch(name: str, branch: Callable[..., Any], args: tuple[Any, ...]) -> _Branch:
     flattened = []
-    containers = calls.Arguments(args, {}).containers
-    is_unchanged = [trees.same_contents(container) for container in containers]
 
     def body(_: list[Value]) -> list[Value]:
-        flattened.append(trees.flatten(branch(*args), trace_ints=True))
-        if not all(check() for check in is_unchanged):
-            raise TraceError("a branch of cond may write to arrays, but not change a container: return the new values")
+        with without_side_effects(branch, args, "a branch of cond"):
+            flattened.append(trees.flatten(branch(*args), trace_ints=True))
         return [operands.value_of(leaf) for leaf in flattened[-1][0]]
 
     function = trace_function(name, body, [], always_inline=True)
@@ -70,7 +70,9 @@ def _common_spec(first: Any, second: Any) -> Spec:
     dtype = operands.promoted(first, second)
     if a.shape != b.shape or any(spec.dtype != dtype for spec in (a, b) if spec.kind != "number"):
         raise TraceError(f"one branch of cond returns {a.dtype}{list(a.shape)} and the other {b.dtype}{list(b.shape)}")
-    return Spec(a.shape, dtype, b.kind if a.kind == "number" else a.kind)
+    # A write to the result could not reach an array from outside, as it would in NumPy.
+    is_new = not any(isinstance(leaf, np.ndarray) and _is_outside(leaf) for leaf in (first, second))
+    return Spec(a.shape, dtype, b.kind if a.kind == "number" else a.kind, None, is_new)
 
 
 def _is_outside(leaf: Any) -> bool:

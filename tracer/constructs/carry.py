@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tracer.captures.state import without_side_effects
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import calls, operands, trees
@@ -18,9 +19,11 @@ _LOST = (
 
 
 class Carry:
-    """A loop's state, which is passed by value. An array that the body updates in place is left out and captured."""
+    """A loop's state, which is passed by value. An array that the body passes on is left out and captured."""
 
-    def __init__(self, initial: Any) -> None:
+    def __init__(self, initial: Any, functions: Sequence[Callable[..., Any]]) -> None:
+        """`functions` are the user's, which the body calls."""
+        self._functions = functions
         flattener = trees.Flattener(trace_ints=True)
         self._node = flattener.visit(initial)
         self._leaves, self._containers = flattener.leaves, flattener.containers
@@ -54,7 +57,8 @@ class Carry:
             count = len(self._specs)
             leaves = self._holding(values)
             builder = trees.Builder(leaves)
-            state, others = body(builder.build(self._node), values[count:])
+            with without_side_effects(self._functions[0], self._functions, f"the body of {name}"):
+                state, others = body(builder.build(self._node), values[count:])
             flattener = trees.Flattener(trace_ints=True)
             if flattener.visit(state) != self._node:
                 raise TraceError(f"the body of {name} must return a state with the structure of the one it takes")
@@ -69,7 +73,17 @@ class Carry:
             types = [*(spec[:2] for spec in specs.values()), *extra]
             function = trace_function(name, one_turn, types, repeats=True, always_inline=True)
             if specs == self._specs:
+                self._check_separate(function, name)
                 return function
+
+    def _check_separate(self, function: Function, name: str) -> None:
+        """What is passed by value must not be memory that the body also reaches from outside, if either is written."""
+        for place in self._specs:
+            buffer = getattr(self._leaves[place], "buffer", None)
+            if buffer in function.written or (place in self._lost and buffer in function.captured):
+                raise TraceError(
+                    f"{name} starts from an array that its body also reaches from outside: start from a copy"
+                )
 
     def _follow_lost(self, taken: list[Any], returned: list[Any], name: str) -> None:
         """An array that moves to a place where the body writes is written to in a later turn."""
@@ -90,11 +104,11 @@ class Carry:
 
     def _adjust(self, place: int, taken: TracedArray, contents: Value, returned: Any, name: str) -> None:
         old, new = self._specs[place], Spec(*calls.spec_of(returned)[:3])
+        if returned is taken and isinstance(self._leaves[place], TracedArray):
+            del self._specs[place]
+            return
         if taken.buffer.value is not contents:
             operands.destination(self._leaves[place])
-            if returned is taken:
-                del self._specs[place]
-                return
             self._lost.add(place)
         dtype = operands.promoted(taken, returned)
         if old.kind == "number":

@@ -29,7 +29,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
         state = body_fun(state)
         return state, [goes_on(state)]
 
-    first, carry = goes_on(init_val), Carry(init_val)
+    first, carry = goes_on(init_val), Carry(init_val, [body_fun, cond_fun])
     body = carry.trace_body("while_loop", turn, [])
     final = _repeat(
         body, [*carry.initial_values(), first], lambda state: state[-1], lambda call, state: call(state[:-1])
@@ -60,7 +60,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
         return body_fun(counter, state), []
 
     start, stop = (operands.value_of(end, ops.INDEX) for end in (lower, upper))
-    carry = Carry(init_val)
+    carry = Carry(init_val, [body_fun])
     body = carry.trace_body("fori_loop", turn, [((), ops.INDEX)])
     final = _repeat(
         body,

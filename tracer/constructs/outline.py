@@ -50,6 +50,7 @@ def trace_once(
         traced, outcome, snapshot = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():
             return traced, outcome
+    snapshot = Snapshot([function, *arguments.statics])
     traced, outcome = calls.trace_call(function, name, arguments.node, arguments.specs, always_inline)
-    cache[key] = traced, outcome, Snapshot([function, *arguments.statics])
+    cache[key] = traced, outcome, snapshot
     return traced, outcome

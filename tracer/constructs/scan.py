@@ -37,7 +37,7 @@ def scan(
         rows.append((node, [operands.value_of(leaf) for leaf in leaves]))
         return state, rows[-1][1]
 
-    carry, sequences = Carry(init), [operands.value_of(leaf) for leaf in inputs]
+    carry, sequences = Carry(init, [f]), [operands.value_of(leaf) for leaf in inputs]
     body = carry.trace_body("scan", turn, [(value.shape[1:], value.dtype) for value in sequences])
     state, (row_node, row) = carry.initial_values(), rows[-1]
     arguments = [*state, *sequences, *(buffer.read() for buffer in body.captured)]

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from tracer.captures.snapshot import Snapshot
+from tracer.captures.state import global_random_state
 from tracer.execution import lowering
 from tracer.execution.compiled_call import CompiledCall, device_of
 from tracer.execution.inside_jax import CallInsideJax
@@ -68,13 +69,16 @@ class Compiled:
 
     def _compile(self, key: Any, arguments: Arguments) -> None:
         is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
+        roots = lowering.roots(self._function, arguments)
+        # Taken before the trace: a function that advances what it reads must be traced again at its next call.
+        snapshot = Snapshot([*roots, *(root for _, others in self._calls.values() for root in others)])
+        random_state = global_random_state()
         call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options)
+        snapshot.is_volatile |= random_state != global_random_state()
         if len(self._calls) >= _MOST_SIGNATURES:
             del self._calls[next(iter(self._calls))]
             self._direct.clear()
-        self._calls[key] = call, lowering.roots(self._function, arguments)
-        # Taken after the trace, so that the function's own side effects do not count as changes.
-        self._snapshot = Snapshot(root for _, roots in self._calls.values() for root in roots)
+        self._calls[key], self._snapshot = (call, roots), snapshot
 
 
 def _key_of_plain_arrays(args: tuple[Any, ...]) -> tuple[Any, ...] | None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 
-from tracer.captures.numpy_stand_in import standing_in
 from tracer.captures.reach import Reach
+from tracer.captures.stand_ins import standing_in
 from tracer.captures.state import keeping_state
 from tracer.execution import aliasing
 from tracer.execution.options import Options

@@ -29,7 +29,7 @@ _METHODS_THAT_ARE_FUNCTIONS = {
 class TracedArray(NDArrayOperatorsMixin):
     """Behaves as an `np.ndarray` or a scalar does, views and writes included, and emits StableHLO as it is used."""
 
-    __slots__ = ("_last_read", "buffer", "kind", "view", "writeable")
+    __slots__ = ("_last_read", "buffer", "kind", "region", "writeable")
     __hash__ = None  # type: ignore[assignment]
 
     # Set by `tracer.arrays`, which implements NumPy's functions on top of this class.
@@ -38,22 +38,29 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def __init__(self, buffer: Buffer, view: View | None = None, kind: Kind = "array", writeable: bool = True) -> None:
         self.buffer = buffer
-        self.view = view  # None for the whole buffer
+        self.region = view  # None for the whole buffer
         self.kind = kind
         self.writeable = writeable
         self._last_read: tuple[Value, Value] | None = None
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        """What `isinstance` also accepts, so that a function's tests of types go as they do in a plain call."""
+        if self.kind == "number":
+            return type(self.dtype.type(0).item())
+        return np.ndarray if self.kind == "array" else self.dtype.type
+
     @property
     def shape(self) -> Shape:
-        return self.buffer.shape if self.view is None else self.view.ghost.shape
+        return self.buffer.shape if self.region is None else self.region.ghost.shape
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        self.view, self._last_read = self.viewed(lambda ghost: ghost.reshape(shape, copy=False)).view, None
+        self.region, self._last_read = self.viewed(lambda ghost: ghost.reshape(shape, copy=False)).region, None
 
     @property
     def dtype(self) -> DType:
-        return np.finfo(self.buffer.dtype).dtype if self.view and self.view.part else self.buffer.dtype
+        return np.finfo(self.buffer.dtype).dtype if self.region and self.region.part else self.buffer.dtype
 
     @property
     def ndim(self) -> int:
@@ -78,23 +85,23 @@ class TracedArray(NDArrayOperatorsMixin):
             known = self.known()
             return current_frame().constant(known, known.shape)
         contents = buffer.read()
-        if self.view is None:
+        if self.region is None:
             return contents
         if self._last_read is None or self._last_read[0] is not contents:
-            self._last_read = contents, views.read(self.buffer, self.view)
+            self._last_read = contents, views.read(self.buffer, self.region)
         return self._last_read[1]
 
     def write(self, value: Value) -> None:
         if not self.writeable:
             raise ValueError("assignment destination is read-only")
-        if self.view is None:
+        if self.region is None:
             self.buffer.write(value)
         elif self.size:
             self.buffer.make_traced()
-            views.write(self.buffer, self.view, value)
+            views.write(self.buffer, self.region, value)
 
     def geometry(self) -> View:
-        return self.view or views.whole(self.buffer)
+        return self.region or views.whole(self.buffer)
 
     def viewed(self, arrange: Callable[[NDArray], NDArray]) -> TracedArray:
         """The view that `arrange` makes of an ndarray."""
@@ -105,7 +112,7 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def known(self, use: str = "a NumPy array") -> NDArray:
         """The elements themselves, if nothing traced went into them."""
-        memory, view = self.buffer.known, self.view
+        memory, view = self.buffer.known, self.region
         if memory is None:
             raise TraceError(f"a traced value cannot become {use}: it is only known at run time. {_REMEDIES[use]}")
         if view is not None:
@@ -210,6 +217,19 @@ class TracedArray(NDArrayOperatorsMixin):
     def transpose(self, *axes: Any) -> Any:
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
+    @property
+    def flat(self) -> Any:
+        return _Flat(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        self.flat[:] = values
+
+    def view(self, dtype: Any = None) -> Any:
+        if dtype is None or np.dtype(dtype) == self.dtype:
+            return self[...]
+        return self.known("an array of another dtype").view(dtype)
+
     def flatten(self, order: Any = "C") -> Any:
         return np.ravel(self, order).copy()
 
@@ -246,17 +266,38 @@ class TracedArray(NDArrayOperatorsMixin):
         return [row.tolist() for row in self] if self.shape else self.item()
 
 
+class _Flat:
+    """`ndarray.flat`."""
+
+    def __init__(self, array: TracedArray) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return self._array.size
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.ravel(self._array)[index].copy()
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        self._array.put(np.arange(len(self))[index] if isinstance(index, slice) else index, values)
+
+
 class _NoAttribute(TraceError, AttributeError):
     pass
 
 
 _REMEDIES = {
-    "a NumPy array": "To write it to an array from outside the function, pass that array as an argument. To index "
-    "such an array with it, use tracer.asarray(array)[index]. Compiled code such as SciPy's cannot be traced",
+    "a NumPy array": "For np.float64(x), write x.astype(np.float64). To index a plain array with it, or write it to "
+    "one, make that tracer.asarray(array) or pass it as an argument. Compiled code such as SciPy's cannot be traced",
+    "an array of another dtype": "Use .astype, .real or .imag",
     "a Python condition": "In place of `if` or `while`, use np.where, tracer.cond or tracer.while_loop",
-    "a Python integer": "Shapes and `range` need Python ints; for a traced count use tracer.fori_loop",
-    "a Python number": "Use NumPy's functions and .astype in place of `math` and float(), and write it only to "
-    "arrays that are arguments or were made in the traced function",
+    "a Python integer": "Shapes, slices and `range` need Python ints, so pass such an argument as int(n). "
+    "For a traced count use tracer.fori_loop",
+    "a Python number": "Use .astype in place of float(), and close over a float that must stay plain. To write it "
+    "to a plain array, make that tracer.asarray(array) or pass it as an argument",
 }
 
 

@@ -54,7 +54,9 @@ class ConcreteArray:
         return np.array(self.data, dtype)
 
     def __getitem__(self, index: Any) -> Any:
-        return np.asarray(self)[index]
+        elements = np.asarray(self)
+        elements.flags.writeable = False  # a write would not reach the device
+        return elements[index]
 
     def __len__(self) -> int:
         return len(self.data)

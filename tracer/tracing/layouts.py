@@ -19,9 +19,9 @@ class Layout(NamedTuple):
 def layout_of(array: NDArray | TracedArray) -> Layout | None:
     """None stands for C order without gaps."""
     if isinstance(array, TracedArray):
-        if array.view is None:
+        if array.region is None:
             return None
-        array = array.view.ghost
+        array = array.region.ghost
     if array.flags.c_contiguous:
         return None
     if array.flags.f_contiguous:
@@ -36,9 +36,9 @@ def layout_of(array: NDArray | TracedArray) -> Layout | None:
 
 def is_row_major(array: Any) -> bool:
     """Whether no axis is slower in memory than one before it."""
-    if isinstance(array, TracedArray) and array.view is not None:
-        array = array.view.ghost
-    if not isinstance(array, np.ndarray) or array.ndim < 2:
+    if isinstance(array, TracedArray) and array.region is not None:
+        array = array.region.ghost
+    if type(array) is not np.ndarray or array.ndim < 2:
         return True
     strides = [abs(stride) for stride, size in zip(array.strides, array.shape) if size > 1 and stride]
     return strides == sorted(strides, reverse=True)

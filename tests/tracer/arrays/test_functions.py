@@ -34,7 +34,7 @@ np.tile(v, (2, 2)), np.repeat(a, 2, 0), v.repeat([1, 0, 2, 1]), np.pad(a, 1), np
 np.delete(a, 1, 0), np.insert(v, 1, 5), np.diff(t, 2), np.ediff1d(v), np.gradient(a), np.trapezoid(a), np.meshgrid(v, w[:2])
 np.take(t, [0, -1], 1), np.take(a, [[1, 20]], mode="wrap"), np.take(v, [-3, 9], mode="clip"), np.take_along_axis(a, np.eye(4, dtype=int), 1)
 np.where(a != 0, a, 0.5), np.select([a == b, a != 0], [a, b], 7), np.choose(np.array([0, 1, 1, 0]), [v, w])
-np.real(a), np.imag(a), np.angle(a), np.isreal(a), np.iscomplex(a), np.nan_to_num(a), np.round(a, 1), np.around(a * 7, -1)
+np.real(a), np.imag(a), np.angle(a), np.isreal(a), np.iscomplex(a), np.nan_to_num(a), a.flat[1::5], a.view(), np.round(a, 1), np.around(a * 7, -1)
 np.isclose(a, b), np.allclose(a, a), np.array_equal(a, b), np.isin(a, v), np.sinc(v)
 np.zeros_like(a), np.ones_like(a, float, shape=3), np.full_like(a, v), np.full((2, 4), v), np.empty_like(a).shape, np.copy(a)
 np.array([[v[0], 1], [2, w[1]]]), np.asarray(a, complex), np.asanyarray(v), np.ascontiguousarray(a.T), np.asfortranarray(a)
@@ -43,11 +43,11 @@ np.shape(t), np.ndim(t), np.size(t, 1), np.result_type(a, 1.0), np.iscomplexobj(
 np.diag_indices_from(a), np.tril_indices_from(a), np.triu_indices_from(a, 1), np.iterable(v), np.iterable(v[0])
 np.linalg.inv(p), np.linalg.det(p), np.linalg.slogdet(p), np.linalg.solve(p, v), np.linalg.pinv(p[:3]), np.linalg.cond(p)
 np.linalg.cholesky(p), np.linalg.eigvalsh(p + np.triu(b, 1)), np.linalg.eigh(p)[0], np.linalg.svdvals(a), np.linalg.svd(a).S
-abs(np.linalg.qr(p).R), np.linalg.lstsq(p[:, :2], v)[0], np.linalg.matrix_rank(p), np.linalg.tensorinv(p, 1), np.linalg.tensorsolve(p, v)
+abs(np.linalg.qr(p).R), np.linalg.lstsq(p[:, :2], v), np.linalg.lstsq(p, v)[1], np.linalg.matrix_rank(p), np.linalg.tensorinv(p, 1), np.linalg.tensorsolve(p, v)
 np.linalg.norm(t), np.linalg.norm(a, 1, 0), np.linalg.vector_norm(a), np.linalg.matrix_norm(t), np.cov(a), np.corrcoef(p)
 np.sort(abs(np.linalg.eigvals(p + 0j))), np.sort(abs(np.linalg.eig(p + 0j)[0]))
 np.fft.fft(v), np.fft.ifft(a, axis=0), np.fft.fft2(t), np.fft.ifft2(a), np.fft.fftn(t), np.fft.ifftn(t), np.fft.fftshift(a), np.fft.ifftshift(v)
-np.fft.irfft(v), np.fft.irfft2(a), np.fft.irfftn(t), np.fft.hfft(v)
+np.fft.fftfreq(4, abs(v[0]).item() + 1), np.fft.rfftfreq(5, abs(v[0]).item() + 1), np.fft.irfft(v), np.fft.irfft2(a), np.fft.irfftn(t), np.fft.hfft(v)
 np.copyto(a, v, where=b != 0), np.put(b, [0, 5, 5], v[:2]), np.putmask(t, t != 0, w), np.fill_diagonal(p, v), np.put_along_axis(a, np.array([[1, 2, 0, 3]]), w, 0)
 """.strip().splitlines()
 

@@ -1,5 +1,7 @@
 """Arrays that are made inside the traced function take traced writes."""
 
+import math
+import numbers
 import sys
 import threading
 
@@ -89,7 +91,7 @@ def test_a_write_that_cannot_be_followed_raises(statement):
 
 def test_random_numbers_are_not_frozen_silently():
     rng = np.random.default_rng(0)
-    for function in (lambda x: x + rng.normal(), lambda x: x + np.random.rand()):
+    for function in (lambda x: x + rng.normal(), lambda x: x + np.random.rand(), lambda x: np.random.default_rng()):
         with pytest.raises(tracer.TraceError, match="random numbers"):
             tracer.jit(function)(1.0)
     check(lambda x: x + np.random.default_rng(1).normal(size=2), 1.0)
@@ -105,3 +107,22 @@ def test_a_value_that_outlives_its_trace_is_an_error():
     ):
         with pytest.raises(tracer.TraceError, match="outside the function"):
             use()
+
+
+def test_math_and_builtins_take_traced_numbers():
+    def function(a, dt):
+        x, y = np.mgrid[:2, :3]
+        x[0, 0] = math.floor(a[0] * 10)
+        y.flat[1::2] = max(a[1], a[2], 0.1) * 10
+        return x, y, math.sqrt(dt) * a.astype(np.float32), math.log(dt, 2), min(dt, 1.0), min(a), max(3, 4), math.sin(1)
+
+    check(function, sample(3), 0.3)
+    assert "max" not in globals() and math is sys.modules["math"]
+
+
+def test_tests_of_types_go_as_in_a_plain_call():
+    def kinds(*values):
+        return [[isinstance(v, kind) for kind in (float, np.floating, np.ndarray, numbers.Number)] for v in values]
+
+    check(kinds, 0.5, np.float32(1), np.ones(2), np.array(1.0), 1j)
+    check(lambda s: ((s > 0) - (s < 0), (s > 0) + (s > 1), (s > 0) & (s < 9), -(s > 0)), 2.0)

@@ -113,3 +113,24 @@ def test_state_that_is_not_an_argument_cannot_be_advanced(statement):
     with pytest.raises(tracer.TraceError, match="Pass the object as an argument"):
         tracer.jit(scope["function"])(1.0)
     assert eval("scale, space.inner.rate, settings['gain'], model.weights", scope) == (2, 1, 1, [1])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "global scale; scale += 0.5; return x * scale",
+        "space.inner.rate *= 2; return x * space.inner.rate",
+        "table[:] += 1; return x * table",
+        "return x * settings['rows'].pop()[0] * len(settings['rows'])",
+        "return x * next(counter)",
+        "return x * random.random()",
+    ],
+)
+def test_a_function_that_advances_what_it_reads_gives_the_plain_sequence(body):
+    sequences = []
+    for wrap in (lambda function: function, tracer.jit):
+        scope = {}
+        exec(f"{PRELUDE}\nimport random\nrandom.seed(0)\ncounter = iter(range(9))\ndef function(x): {body}", scope)
+        function = wrap(scope["function"])
+        sequences.append([function(np.ones(3)) for _ in range(3)])
+    assert_same(*sequences)

@@ -159,13 +159,53 @@ def leaks(x):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (leaks, "outside the function, loop body or branch"),
+        (leaks, "changes a Python variable"),
         (lambda x: tracer.fori_loop(0, 2, lambda i, y: y[1:], x), r"takes float64\[3\] and returns float64\[2\]"),
         (lambda x: tracer.fori_loop(0, 2, lambda i, y: (y, y), x), "structure"),
         (lambda x: tracer.cond(x[0] > 0, lambda: x, lambda: x[0]), "one branch"),
-        (lambda x: tracer.cond(x[0] > 0, lambda d: d.update(a=1.0), lambda d: None, {}), "not change a container"),
+        (
+            lambda x: tracer.cond(x[0] > 0, lambda d: d.update(a=1.0), lambda d: None, {}),
+            "changes a Python variable, container",
+        ),
     ],
 )
 def test_mistakes_are_named(function, message):
     with pytest.raises(tracer.TraceError, match=message):
         tracer.jit(function)(np.ones(3))
+
+
+def test_an_array_that_a_loop_passes_on_is_still_the_original():
+    def function(x):
+        def body(_, state):
+            x[0] += 1
+            return state[0], state[1] + state[0][0]
+
+        same, total = tracer.fori_loop(0, 3, body, (x, np.float64(0)))
+        same[1] = total
+
+    check(function, sample(2))
+
+
+def test_python_state_cannot_be_advanced_in_a_body():
+    def swapping(u):
+        v = np.zeros(2)
+
+        def body(i, _):
+            nonlocal u, v
+            v[:] = 2 * u
+            u, v = v, u
+
+        tracer.fori_loop(0, 3, body, None)
+
+    def noisy(u):
+        rng = np.random.default_rng(0)
+        return tracer.fori_loop(0, 3, lambda i, u: u + rng.normal(), u)
+
+    for function in (swapping, noisy):
+        with pytest.raises(tracer.TraceError, match="would happen once"):
+            tracer.jit(function)(np.ones(2))
+
+
+def test_the_array_that_cond_chooses_cannot_be_written_to():
+    with pytest.raises(ValueError, match="read-only"):
+        tracer.jit(lambda a, b: tracer.cond(a[0] > 0, lambda: a, lambda: b).fill(0))(np.ones(2), np.ones(2))

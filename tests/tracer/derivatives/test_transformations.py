@@ -168,3 +168,18 @@ def test_custom_vjp_with_fixed_arguments_and_closures():
 def test_what_has_no_gradient_is_named(function, argument, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tracer.grad(function)(argument)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.linalg.eigvalsh(np.array([[1, x[0]], [x[1], 2]]))[0],
+        lambda x: np.linalg.eigh(np.array([[1, x[0]], [x[1], 2]]), "U")[0][0],
+        lambda x: np.linalg.cholesky(np.array([[2, x[0]], [x[1], 3]])).sum(),
+        lambda x: sum(x[0] ** k for k in range(7)) + np.sum(x[0] ** np.arange(3)),
+        lambda x: np.sqrt(x - 0.1, out=np.zeros(2), where=x > 0.1).sum(),
+    ],
+)
+def test_gradients_ignore_what_numpy_does_not_read(function):
+    x = np.array([0.0, 0.5])
+    np.testing.assert_allclose(tracer.grad(function)(x), finite_differences(function, x), atol=1e-9)

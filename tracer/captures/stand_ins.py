@@ -1,0 +1,153 @@
+"""Making `np.zeros(n)`, `math.sin(x)` and `max(x, y)` work with traced values, for which there is no protocol.
+
+During a trace, the variables through which the user's functions reach these hold stand-ins. NumPy itself is
+untouched, so libraries never see them, and on any thread that is not tracing a stand-in acts as its original.
+"""
+
+import builtins
+import collections
+import contextlib
+import functools
+import math
+import operator
+import threading
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tracer.arrays import dispatch
+from tracer.captures.reach import MISSING, Reach
+from tracer.errors import TraceError
+from tracer.tracing.array import TracedArray, is_python_number, is_traced
+from tracer.tracing.frames import is_tracing
+
+RANDOM_NUMBERS = (
+    "the function draws random numbers that differ from call to call, and compiling would freeze them. "
+    "Pass the numbers in as an argument, or seed a generator inside the function"
+)
+
+_MODULES = {"numpy", "numpy.linalg", "numpy.fft", "numpy.random", "math"}
+_FUNCTION_TYPES = (types.FunctionType, types.BuiltinFunctionType, type(np.sum))
+_MATH_NAMES = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp expm1 log2 log10 log1p sqrt cbrt"
+_MATH: dict[Any, Callable[..., Any]] = {
+    **{getattr(math, name): getattr(np, name) for name in _MATH_NAMES.split()},
+    **{getattr(math, name): getattr(np, name) for name in ("fabs", "hypot", "copysign", "isnan", "isinf", "isfinite")},
+    math.log: lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
+    math.pow: np.float_power,
+    math.floor: lambda x: np.floor(x).astype(np.int64),
+    math.ceil: lambda x: np.ceil(x).astype(np.int64),
+}
+
+
+class _Module(types.ModuleType):
+    def __init__(self, module: types.ModuleType) -> None:
+        super().__init__(module.__name__)
+        self.__wrapped__ = module
+
+    def __getattr__(self, name: str) -> Any:
+        item = getattr(self.__wrapped__, name)
+        if not is_tracing():
+            return item
+        if isinstance(getattr(item, "__self__", None), np.random.RandomState):
+            raise TraceError(RANDOM_NUMBERS)
+        if item is np.random.default_rng:
+            return _seeded_generator
+        if item is np.mgrid or item is np.ogrid:
+            return _Grid(item)
+        return _stand_in(item) if _has_stand_in(item) else item
+
+
+class _Grid:
+    def __init__(self, grid: Any) -> None:
+        self._grid = grid
+
+    def __getitem__(self, key: Any) -> Any:
+        return dispatch.call(operator.getitem, self._grid, key)
+
+
+def _seeded_generator(seed: Any = None) -> np.random.Generator:
+    if seed is None:
+        raise TraceError(RANDOM_NUMBERS)
+    return np.random.default_rng(seed)
+
+
+def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    @functools.wraps(builtin)
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or not is_tracing():
+            return builtin(*args, **kwargs)
+        items = list(args[0]) if len(args) == 1 else args
+        if not any(map(is_traced, items)) or any(map(np.ndim, items)):
+            return builtin(items)
+        best = functools.reduce(lambda best, item: np.where(beats(item, best), item, best)[()], items)
+        return best.item() if all(map(is_python_number, items)) else best
+
+    return choose
+
+
+_BUILTINS = {"max": _extreme(builtins.max, operator.gt), "min": _extreme(builtins.min, operator.lt)}
+# By the ids of the stand-ins, which live for ever.
+_originals: dict[int, Any] = {id(stand_in): MISSING for stand_in in _BUILTINS.values()}
+
+
+def _has_stand_in(item: Any) -> bool:
+    if isinstance(item, types.ModuleType):
+        return item.__name__ in _MODULES
+    if not isinstance(item, _FUNCTION_TYPES):
+        return False
+    return str(item.__module__).partition(".")[0] == "numpy" or item in _MATH
+
+
+@functools.cache
+def _stand_in(item: Any) -> Any:
+    stand_in = _Module(item) if isinstance(item, types.ModuleType) else _function_stand_in(item)
+    _originals[id(stand_in)] = item
+    return stand_in
+
+
+def _function_stand_in(item: Any) -> Any:
+    @functools.wraps(item)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if item not in _MATH:
+            return dispatch.call(item, *args, **kwargs) if is_tracing() else item(*args, **kwargs)
+        if not any(map(is_traced, args)):
+            return item(*args, **kwargs)
+        return _MATH[item](*(arg.item() if isinstance(arg, TracedArray) else arg for arg in args)).item()
+
+    return function
+
+
+_lock = threading.Lock()
+_traces_using: collections.Counter[Any] = collections.Counter()
+
+
+@contextlib.contextmanager
+def standing_in(reach: Reach) -> Iterator[None]:
+    """Put stand-ins in the variables within reach. A built-in function's is a global that hides it."""
+    with _lock:
+        slots = [slot for slot in reach.variables() if _stand_in_for(slot.identity[1], slot.get()) is not None]
+        for identity, get, put in slots:
+            if not _traces_using[identity]:
+                put(_stand_in_for(identity[1], get()))
+            _traces_using[identity] += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            for identity, get, put in slots:
+                _traces_using[identity] -= 1
+                if not _traces_using[identity]:
+                    del _traces_using[identity]
+                    put(original_of(get()))
+
+
+def _stand_in_for(name: str, item: Any) -> Any:
+    item = original_of(item)
+    return _BUILTINS.get(name) if item is MISSING else _stand_in(item) if _has_stand_in(item) else None
+
+
+def original_of(item: Any) -> Any:
+    """What a variable that holds `item` holds outside any trace."""
+    return _originals.get(id(item), item)
