@@ -55,7 +55,7 @@ class Block:
         return "\n".join(_tree_lines(self))
 
     def __matmul__(self, other: Block) -> Block:
-        return Chain([other, self]) if isinstance(other, Block) else NotImplemented
+        return Chain([checked(other), self])
 
     def __add__(self, other: Any) -> Block:
         if isinstance(other, Block):
@@ -83,7 +83,7 @@ class Block:
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> Block:
-        return Scale(1 / divisor, self)
+        return Scale(1 / scalar(divisor, "a divisor"), self)
 
 
 class _Sequence(Block):
@@ -160,6 +160,7 @@ class Scale(Block):
 def checked(block: Any) -> Block:
     if not isinstance(block, Block):
         hint = f": call it, as in {block.__name__}(0.5)" if callable(block) and hasattr(block, "__name__") else ""
+        hint = ": for a matrix, use matblock" if getattr(block, "ndim", 0) == 2 else hint
         raise TypeError(f"expected a block, not {block!r}{hint}")
     return block
 
@@ -174,7 +175,8 @@ def scalar(item: Any, role: str) -> Array:
         found = f"an array of shape {item.shape}" if hasattr(item, "shape") else repr(item)
         raise TypeError(f"{role} must be one number, not {found}")
     if tracer.is_traced(item):
-        return item[()] if item.kind == "array" else item
+        item = item[()] if item.kind == "array" else item
+        return item if item.dtype.kind in "fc" else item.astype(float)
     return complex(item) if np.iscomplexobj(item) else float(item)
 
 
@@ -182,9 +184,9 @@ def show(number: Array) -> str:
     return "traced" if tracer.is_traced(number) else f"{number:.6g}"
 
 
-def placed_leaves(block: Block, qubits: Qubits | None = None) -> list[Placed]:
+def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls = ()) -> list[Placed]:
     """What `block` applies, in order, down to the blocks that have no parts."""
-    leaves, pending = [], [Placed(block, tuple(range(block.nqubits)) if qubits is None else qubits)]
+    leaves, pending = [], [Placed(block, tuple(range(block.nqubits)) if qubits is None else qubits, controls)]
     while pending:
         item = pending.pop()
         parts = item.block.parts(item.qubits, item.controls)

@@ -44,6 +44,8 @@ def qubit_count(nqubits: Any) -> int:
 
 def locations(nqubits: int, given: Any) -> Qubits:
     """One qubit or several as a tuple, once it is checked that they exist and differ."""
+    if isinstance(given, set | frozenset):
+        raise TypeError(f"the order of qubits matters, so give a list or a tuple in place of the set {given}")
     items = _as_tuple(given)
     for item in items:
         if type(item) is not int and (tracer.is_traced(item) or not hasattr(item, "__index__")):
@@ -107,6 +109,8 @@ def kron(*blocks: Any) -> Block:
 def repeat(nqubits: int, block: Block, locs: Locations | None = None) -> Block:
     """A one-qubit block on each of `locs`, by default all the qubits."""
     nqubits = qubit_count(nqubits)
+    if checked(block).nqubits != 1:
+        raise ValueError(f"repeat takes a block on one qubit, not {block.nqubits}: use a chain of `put`s")
     return Chain(
         [put(nqubits, q, block) for q in locations(nqubits, range(nqubits) if locs is None else locs)], nqubits
     )

@@ -12,7 +12,8 @@ import tracer
 from blocks.circuits import matrices
 from blocks.circuits.block import Array, Block, scalar, show
 
-TOLERANCE = 1e-13
+# Loose enough for matrices that were written with twelve digits.
+TOLERANCE = 1e-11
 
 
 class Gate(Block):
@@ -142,6 +143,8 @@ def is_close(a: Array, b: Array) -> bool:
 
 def matblock(matrix: Any) -> Gate:
     """The gate with this matrix, which may be traced and need not be unitary."""
+    if isinstance(matrix, Block):
+        raise TypeError("matblock takes a matrix, and this is a block already")
     if isinstance(matrix, list | tuple):
         matrix = np.stack([np.stack(row) if isinstance(row, list | tuple) else row for row in matrix])
     return TracedMatrix(matrix) if tracer.is_traced(matrix) else ConstantGate("matblock", matrix)

@@ -47,6 +47,8 @@ def pauli(nqubits: int, word: str, qubits: Locations | None = None) -> Block:
     nqubits = qubit_count(nqubits)
     if not isinstance(word, str) or set(word.upper()) - set("IXYZ"):
         raise ValueError(f"a Pauli word has the letters I, X, Y and Z, and {word!r} is not one")
+    if len(word) > nqubits:
+        raise ValueError(f"the word {word!r} has more letters than the {nqubits} qubits")
     places = locations(nqubits, range(len(word)) if qubits is None else qubits)
     if len(places) != len(word):
         raise ValueError(f"the word {word!r} has {len(word)} letters, but is put on {len(places)} qubits: {places}")
@@ -56,7 +58,7 @@ def pauli(nqubits: int, word: str, qubits: Locations | None = None) -> Block:
 
 def pauli_sum(nqubits: int, terms: Iterable[Sequence[Any]]) -> Block:
     """The sum of `weight * pauli(nqubits, word, qubits)` over the `(weight, word, qubits)` of `terms`."""
-    return Add([Scale(weight, pauli(nqubits, word, qubits)) for weight, word, qubits in terms], qubit_count(nqubits))
+    return Add([Scale(weight, pauli(nqubits, *word)) for weight, *word in terms], qubit_count(nqubits))
 
 
 class Term(NamedTuple):
@@ -65,7 +67,7 @@ class Term(NamedTuple):
     x: int
     z: int
     coefficient: complex = 1
-    factor: Array | None = None  # the traced part of the weight
+    factors: tuple[Array, ...] = ()  # the traced parts of the weight, in a fixed order so that equal products cancel
 
 
 def masks(word: str, qubits: Qubits) -> tuple[int, int]:
@@ -94,7 +96,7 @@ def pauli_terms(block: Block, qubits: Qubits | None = None) -> list[Term] | None
         return [Term(*masks(block.word, tuple(qubits[qubit] for qubit in block.qubits)))]
     if isinstance(block, Scale):
         terms = pauli_terms(block.block, qubits)
-        weight = Term(0, 0, 1, block.weight) if tracer.is_traced(block.weight) else Term(0, 0, block.weight)
+        weight = Term(0, 0, 1, (block.weight,)) if tracer.is_traced(block.weight) else Term(0, 0, block.weight)
         return None if terms is None else [_product(weight, term) for term in terms]
     if isinstance(block, Add):
         sums = [pauli_terms(child, qubits) for child in block.children()]
@@ -129,14 +131,12 @@ def _product(left: Term, right: Term) -> Term:
     x, z = left.x ^ right.x, left.z ^ right.z
     sign = -1 if (right.z & left.x).bit_count() % 2 else 1
     phase = sign * row_phase(left.x, left.z) * row_phase(right.x, right.z) / row_phase(x, z)
-    factors = [factor for factor in (left.factor, right.factor) if factor is not None]
-    factor = factors[0] * factors[1] if len(factors) == 2 else next(iter(factors), None)
-    return Term(x, z, phase * left.coefficient * right.coefficient, factor)
+    return Term(x, z, phase * left.coefficient * right.coefficient, tuple(sorted(left.factors + right.factors, key=id)))
 
 
 def _collected(terms: Iterable[Term]) -> list[Term]:
-    totals: dict[tuple[int, int, int], Term] = {}
+    totals: dict[tuple[int, ...], Term] = {}
     for term in terms:
-        key = term.x, term.z, id(term.factor)
+        key = term.x, term.z, *map(id, term.factors)
         totals[key] = term._replace(coefficient=totals[key].coefficient + term.coefficient) if key in totals else term
     return [term for term in totals.values() if term.coefficient]

@@ -64,8 +64,11 @@ class Sector(NamedTuple):
     moves: list[_Move]
 
 
-def find(leaves: Sequence[Placed], nqubits: int, start: int) -> Sector | None:
-    """The sector, if the circuit is constant gates and then Pauli rotations, and runs faster there."""
+def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array) -> Sector | None:
+    """The sector, if the circuit is constant gates and then Pauli rotations, and runs faster there.
+
+    The start has `amplitudes` on the sorted basis states `first`.
+    """
     constant = list(itertools.takewhile(_is_small_constant, leaves))
     rotations = []
     for leaf in leaves[len(constant) :]:
@@ -78,7 +81,6 @@ def find(leaves: Sequence[Placed], nqubits: int, start: int) -> Sector | None:
         return None
     kinds = len({_generator(group)[0] for group in groups})
     most = min(_break_even_size(groups, nqubits), 2**nqubits // 2, _LARGEST_TABLES // kinds)
-    first, amplitudes = np.array([start]), np.ones(1, complex)
     for leaf in constant:
         first, amplitudes = _apply_constant(leaf, first, amplitudes)
         if not 0 < len(first) <= most:

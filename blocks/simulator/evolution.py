@@ -1,13 +1,14 @@
 """Choosing how to apply a circuit: in its sector, as fused steps, or gate by gate."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Placed
+from blocks.circuits.block import Array, Placed, Scale, placed_leaves
+from blocks.circuits.gates import ConstantGate, is_close
 from blocks.engine import nodes, planner, sector, sweep
 from blocks.passes.fuse_gates import active_fusion
 from blocks.simulator import gate_by_gate
@@ -32,8 +33,9 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
     fusion = active_fusion()
     if fusion is None:
         return Amplitudes(gate_by_gate.apply(leaves, start.vector(nqubits, dtype)))
-    is_basis_state = start.basis is not None and len(start.basis) == 1 and not tracer.is_traced(start.values)
-    found = sector.find(leaves, nqubits, int(start.basis[0])) if is_basis_state and not fusion.width else None  # type: ignore[index]
+    leaves = list(_with_phases_as_gates(leaves))
+    is_sparse = start.basis is not None and not tracer.is_traced(start.values)
+    found = sector.find(leaves, nqubits, start.basis, start.values) if is_sparse and not fusion.width else None
     if found:
         return Amplitudes(sector.run(found, dtype), found.basis)
     vector = tracer.asarray(start.vector(nqubits, dtype))
@@ -45,3 +47,18 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
         else:
             vector = gate_by_gate.apply(list(group), vector)
     return Amplitudes(vector)
+
+
+def _with_phases_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
+    """A multiple such as `-Z` is unitary if its block is, and need not interrupt the engine."""
+    for leaf in leaves:
+        block, qubits, controls = leaf
+        if (
+            isinstance(block, Scale)
+            and not tracer.is_traced(block.weight)
+            and is_close(np.abs(block.weight), np.ones(1))
+        ):
+            yield from _with_phases_as_gates(placed_leaves(block.block, qubits, controls))
+            yield Placed(ConstantGate("phase", block.weight * np.eye(2)), qubits[:1], controls)
+        else:
+            yield leaf

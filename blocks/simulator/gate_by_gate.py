@@ -53,9 +53,10 @@ def _apply_leaf(leaf: Placed, tensor: _Tensor) -> _Tensor:
         return _apply_sum(block, qubits, tensor)
     assert isinstance(block, Gate)
     if isinstance(block, Parametrised) and block.word and len(qubits) > _WIDEST_MATRIX:
-        # Any involution rotates as X does, so Rx's matrix has the two coefficients.
-        stays, turns = matrices.rx(block.angle, dtype)[0]
-        return tensor._replace(elements=stays * tensor.elements + turns * _apply_word(block.word, qubits, tensor))
+        # Any involution rotates as X does, so Rx's matrix has the two coefficients. As elementwise arithmetic, XLA
+        # would fuse a row of such gates into one loop of exponential size.
+        both = np.stack([tensor.elements, _apply_word(block.word, qubits, tensor)])
+        return tensor._replace(elements=np.tensordot(matrices.rx(block.angle, dtype)[0], both, 1))
     return _multiply(block.matrix(dtype), qubits, tensor)
 
 
@@ -112,6 +113,6 @@ def mat(block: Block, dtype: Any = np.complex128) -> Array:
     if len(leaves) == 1 and isinstance(leaves[0].block, Gate) and leaves[0].qubits == tuple(range(block.nqubits)):
         return leaves[0].block.matrix(dtype)
     terms = paulis.pauli_terms(block) if isinstance(block, Add) else None
-    if terms and all(term.factor is None for term in terms):
+    if terms and not any(term.factors for term in terms):
         return pauli_sums.dense_matrix(terms, pauli_sums.weights_of(terms), np.arange(size)).astype(dtype, copy=False)
     return apply(leaves, np.eye(size, dtype=dtype))

@@ -5,7 +5,9 @@ of the index and one for the high bits, so nothing of the state's size is kept f
 """
 
 import collections
+import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -36,9 +38,9 @@ def weights_of(terms: Sequence[Term]) -> Array:
     coefficients = np.array([term.coefficient for term in terms], complex)
     if np.abs(coefficients.imag).max() <= 1e-15 * np.abs(coefficients).max():
         coefficients = coefficients.real
-    if all(term.factor is None for term in terms):
+    if not any(term.factors for term in terms):
         return coefficients
-    return coefficients * np.stack([1.0 if term.factor is None else term.factor for term in terms])
+    return coefficients * np.stack([functools.reduce(operator.mul, term.factors or [1.0]) for term in terms])
 
 
 def _passes(terms: Sequence[Term], size: int) -> list[_Passes]:

@@ -13,7 +13,7 @@ def rot(generator: Block, angle: Array) -> Block:
     """exp(−iθG/2), for a Hermitian `generator` G whose square is the identity, such as a Pauli word."""
     nqubits, angle = checked(generator).nqubits, scalar(angle, "the angle of rot")
     match paulis.pauli_terms(generator):
-        case [paulis.Term(x, z, 1 | -1 as sign, None)]:
+        case [paulis.Term(x, z, 1 | -1 as sign, ())]:
             word, qubits = paulis.word_of(x, z)
             angle = angle if sign == 1 else -angle
             gate = gates.pauli_rotation(word, angle) if word else gates.phase(-angle / 2)

@@ -81,7 +81,9 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
         items = list(args[0]) if len(args) == 1 else args
         if not any(map(is_traced, items)) or any(map(np.ndim, items)):
             return builtin(items)
-        best = functools.reduce(lambda best, item: np.where(beats(item, best), item, best)[()], items)
+        best: Any = items[0]
+        for item in items[1:]:
+            best = np.where(beats(item, best), item, best)[()]
         return best.item() if all(map(is_python_number, items)) else best
 
     return choose

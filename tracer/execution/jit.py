@@ -11,13 +11,15 @@ import numpy as np
 
 from tracer.captures.snapshot import Snapshot
 from tracer.captures.state import global_random_state
+from tracer.errors import TraceError
 from tracer.execution import lowering
 from tracer.execution.compiled_call import CompiledCall, device_of
 from tracer.execution.inside_jax import CallInsideJax
 from tracer.execution.module import Module
 from tracer.execution.options import Options
+from tracer.tracing.array import is_traced
 from tracer.tracing.calls import Arguments
-from tracer.tracing.frames import is_tracing
+from tracer.tracing.frames import ESCAPED, is_tracing
 
 _MOST_SIGNATURES = 256
 
@@ -68,6 +70,8 @@ class Compiled:
             return self._calls[key][0]
 
     def _compile(self, key: Any, arguments: Arguments) -> None:
+        if any(map(is_traced, arguments.leaves)):
+            raise TraceError(ESCAPED)
         is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
         roots = lowering.roots(self._function, arguments)
         # Taken before the trace: a function that advances what it reads must be traced again at its next call.

@@ -11,6 +11,7 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
 
+from tracer.execution import overlapping_updates
 from tracer.ir import editing, merging, tensors
 from tracer.tracing import checks
 
@@ -30,8 +31,19 @@ def _result_types(*arguments: Any, module: ir.Module) -> list[Any]:
     return array_types(editing.signature(editing.entry_point(module)).results)
 
 
+@functools.cache
+def _load_lapack() -> None:
+    """Some releases of JAX only find LAPACK when they lower a call to it, and crash on one from elsewhere."""
+    jax.jit(jax.numpy.linalg.cholesky).trace(np.eye(1, dtype=np.float32)).lower(lowering_platforms=("cpu",))
+
+
 def _lower(context: Any, *arguments: ir.Value, module: ir.Module) -> Any:
     outer = context.module_context
+    if overlapping_updates.IS_NEEDED and "cpu" in outer.platforms:
+        module = editing.copy_module(module, outer.context)
+        overlapping_updates.separate_updates(module)
+    if any(target.startswith("lapack_") for target in editing.custom_call_targets(module)):
+        _load_lapack()
     entry = merging.merge(module, outer.module, outer.symbol_table, "program", str)
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results
 

@@ -84,8 +84,20 @@ def calls(root: ir.Operation) -> list[ir.Operation]:
     return [op for op in walk(root) if op.name == "func.call"]
 
 
+def custom_call_targets(module: ir.Module) -> set[str]:
+    ops = (op for op in walk(module.operation) if op.name == "stablehlo.custom_call")
+    return {op.attributes["call_target_name"].value for op in ops}
+
+
 def callee(call: ir.Operation) -> str:
     return str(call.attributes["callee"].value)
+
+
+def keep_through_xla(call: ir.Operation) -> None:
+    """XLA inlines every call that does not say otherwise."""
+    name = "mhlo.frontend_attributes"
+    entries = {entry.name: entry.attr for entry in call.attributes[name]} if name in call.attributes else {}
+    call.attributes[name] = ir.DictAttr.get(entries | {"inlineable": ir.StringAttr.get("false")})
 
 
 def entry_point(module: ir.Module) -> ir.Operation:

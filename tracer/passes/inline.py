@@ -13,7 +13,6 @@ from tracer.passes.base import ModulePass, register_pass
 
 Policy = Literal["always", "never", "auto"]
 
-_FRONTEND_ATTRIBUTES = "mhlo.frontend_attributes"
 # Past this many elements, fusing a callee with its caller saves more at each run than the call saves in compiling.
 _LARGEST_UNFUSED_TENSOR = 256
 
@@ -46,10 +45,9 @@ class Inline(ModulePass):
             if calls and self._should_inline(function, len(calls)):
                 for call in calls:
                     _inline(call, function)
-            elif calls:
-                is_kept_in_xla = self.policy == "never" or _is_on_small_tensors(function)
+            elif self.policy == "never" or _is_on_small_tensors(function):
                 for call in calls:
-                    _tell_xla(call, is_kept_in_xla)
+                    editing.keep_through_xla(call)
         return True
 
     def _should_inline(self, function: ir.Operation, calls: int) -> bool:
@@ -75,11 +73,3 @@ def _is_on_small_tensors(function: ir.Operation) -> bool:
     signature = editing.signature(function)
     tensors = [item for item in (*signature.inputs, *signature.results) if isinstance(item, ir.RankedTensorType)]
     return all(math.prod(tensor.shape) <= _LARGEST_UNFUSED_TENSOR for tensor in tensors)
-
-
-def _tell_xla(call: ir.Operation, keep: bool) -> None:
-    """XLA inlines every call that does not say otherwise."""
-    given = call.attributes.get(_FRONTEND_ATTRIBUTES, ())
-    if keep:
-        entries = {entry.name: entry.attr for entry in given} | {"inlineable": ir.StringAttr.get("false")}
-        call.attributes[_FRONTEND_ATTRIBUTES] = ir.DictAttr.get(entries)

@@ -44,7 +44,7 @@ class TracedArray(NDArrayOperatorsMixin):
         self._last_read: tuple[Value, Value] | None = None
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """What `isinstance` also accepts, so that a function's tests of types go as they do in a plain call."""
         if self.kind == "number":
             return type(self.dtype.type(0).item())

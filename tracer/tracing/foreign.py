@@ -26,8 +26,7 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], al
         traced = jax.jit(lambda *arrays: function(*arrays), keep_unused=True).trace(*types)
         # By default JAX turns large constants into arguments that only it knows how to fill.
         lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
-    custom_calls = (op for op in editing.walk(lowered.operation) if op.name == "stablehlo.custom_call")
-    if any("python" in op.attributes["call_target_name"].value for op in custom_calls):
+    if any("python" in target for target in editing.custom_call_targets(lowered)):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
     defined = editing.functions(program.module)
     ours = {merging.base_name(symbol) for symbol, op in defined.items() if editing.ALWAYS_INLINE not in op.attributes}

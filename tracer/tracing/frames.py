@@ -142,7 +142,7 @@ class Frame:
 
 active_frame: contextvars.ContextVar[Frame | None] = contextvars.ContextVar("frame", default=None)
 
-_ESCAPED = (
+ESCAPED = (
     "a traced value was used outside the function, loop body or branch that made it. Return it from there, "
     "or write it into an array, instead of keeping it in a variable or container from outside"
 )
@@ -151,7 +151,7 @@ _ESCAPED = (
 def current_frame() -> Frame:
     frame = active_frame.get()
     if frame is None:
-        raise TraceError(_ESCAPED)
+        raise TraceError(ESCAPED)
     return frame
 
 
@@ -224,4 +224,4 @@ class Buffer:
 
     def _check_reachable(self, frame: Frame) -> None:
         if self.frame not in frame.lineage():
-            raise TraceError(_ESCAPED)
+            raise TraceError(ESCAPED)

@@ -1,5 +1,6 @@
 """What the origins of scalars tell: their linear forms, their ranges, and how to compute many at once."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from tracer.tracing import ops
 from tracer.tracing.frames import Value
 
-# Chains such as running totals are as deep as they are long, and looking all the way down would be quadratic.
+# A chain of values can be as deep as it is long, and looking all the way down would be quadratic.
 _DEEPEST = 12
 _SMALLEST_BATCH = 3
 
@@ -90,6 +91,8 @@ def _stack_alike(batch: list[Value], depth: int) -> Value:
     first = batch[0]
     if depth and first.origin[0] == "constant":
         return ops.constant([value.origin[1] for value in batch], first.dtype)
+    if depth and len(batch) >= _SMALLEST_BATCH and (increments := _increments(batch)):
+        return _running_totals(stack([*first.origin[2], *increments], depth - 1))
     match first.origin if depth and len(batch) >= _SMALLEST_BATCH else None:
         case ("element", array, _):
             flat = ops.reshape(array, (int(np.prod(array.shape)),))
@@ -98,6 +101,27 @@ def _stack_alike(batch: list[Value], depth: int) -> Value:
             columns = [stack(column, depth - 1) for column in zip(*(value.origin[2] for value in batch))]
             return ops.elementwise(name, columns, first.dtype, **attributes)
     return ops.concatenate([ops.reshape(value, (1,)) for value in batch], 0)
+
+
+def _increments(batch: list[Value]) -> list[Value] | None:
+    """If each value after the first is the one before it plus something, those somethings."""
+    if batch[0].origin[:2] != ("op", "stablehlo.add"):
+        return None
+    increments = []
+    for before, value in itertools.pairwise(batch):
+        left, right = value.origin[2]
+        if before is not left and before is not right:
+            return None
+        increments.append(right if before is left else left)
+    return increments
+
+
+def _running_totals(terms: Value) -> Value:
+    """Of two terms and more, by doubling the reach of each sum."""
+    (count,), zero = terms.shape, ops.constant(0, terms.dtype)
+    for reach in (1 << power for power in range((count - 1).bit_length())):
+        terms = ops.elementwise("stablehlo.add", (terms, ops.pad(terms, zero, [reach], [-reach], [0])))
+    return ops.static_slice(terms, [1], (count - 1,), [1])
 
 
 def _select(vector: Value, positions: list[int]) -> Value:

@@ -258,3 +258,37 @@ def test_fusion_cannot_follow_a_module_pass():
         tracer.jit(np.sin, pipeline="cse,fuse-gates")
     with pytest.raises(ValueError, match="finished module"):
         tracer.code_hlo(np.sin, 1.0).transform("fuse-gates")
+
+
+def test_a_variance_with_traced_weights_is_real():
+    def variance(x):
+        operator, state = x[1] * X + x[2] * Z, run(Ry(x[0]))
+        return expect(operator @ operator, state) - expect(operator, state) ** 2
+
+    assert_gradient(variance, sample(3))
+
+
+def test_multiples_of_modulus_one_stay_in_one_fused_loop():
+    def state(x):
+        return statevec(
+            run(chain(chain(repeat(3, Ry(t)), -put(3, 0, Z), control(3, 0, (1, 2), 1j * kron(H, Rx(t)))) for t in x))
+        )
+
+    assert_same(tracer.jit(state)(sample(9)), state(sample(9)))
+    assert tracer.code_hlo(state, sample(9)).op_counts()["stablehlo.while"] <= 3
+
+
+@pytest.mark.parametrize("angle", [np.uint8(3), np.True_])
+def test_angles_of_any_real_dtype(angle):
+    def state(angle):
+        return statevec(run(Rx(angle).adjoint()))
+
+    assert_same(tracer.jit(state)(angle), state(angle))
+
+
+def test_wide_rotations_gate_by_gate():
+    def cost(x):
+        words = (control(7, 6, range(i % 3, i % 3 + 4), rot(pauli(4, "XYZX"), t), i % 2) for i, t in enumerate(x))
+        return expect(pauli(7, "YZ"), run(chain(repeat(7, Ry(x[0])), *words, *(rot(pauli(7, "YXXZ"), t) for t in x))))
+
+    assert_gradient(cost, sample(8), fuse=False)

@@ -112,3 +112,19 @@ def test_unselected_elements_do_not_spoil_a_gradient():
 def test_a_selection_cannot_be_returned():
     with pytest.raises(tracer.TraceError, match="only known at run time"):
         tracer.jit(lambda a: a[a > 0])(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "b = (m @ a).reshape(-1).copy(); b[1:33] = 2 * b[:32]",
+        "b = (m @ a).reshape(8, 16).copy(); b[1:5] = 2 * b[:4]",
+        "c = m @ a; b = c.flatten(); b[1:33] = 2 * c[0]",
+        "b = a.flatten(); b[:32] = 2 * b[:32][::-1]",
+        "b = (m @ a).flatten(); b[np.arange(1, 33)] = 2 * b[:32]",
+    ],
+)
+def test_a_write_that_overlaps_what_it_reads_from_a_reshaped_array(statements):
+    scope = {"np": np}
+    exec(f"def function(a, m): {statements}; return b", scope)
+    check(scope["function"], sample((4, 32)), sample((4, 4)))

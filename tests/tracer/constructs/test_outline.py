@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,11 @@ def test_stacking_scalars_takes_a_few_ops_however_many_they_are():
 
     check(angles, sample(40))
     assert tracer.code_hlo(angles, sample(400)).op_counts().total() < 25
+
+
+def test_stacking_running_totals_takes_a_few_ops_too():
+    def totals(x):
+        return np.stack(list(itertools.accumulate(x, lambda total, item: total + 2 * item)))
+
+    check(totals, sample(37))
+    assert tracer.code_hlo(totals, sample(1000)).op_counts().total() < 40

@@ -1,0 +1,48 @@
+"""A way round a fault of XLA's CPU compiler before jaxlib 0.12.
+
+It updates a reshaped tensor in place even while the same loop reads it, so `b[1:] = 2 * b[:-1]` can read what it has
+just written. An update that passes through a call that XLA must keep is complete before any of it is written.
+"""
+
+import jaxlib.version
+from jax.extend.mlir import ir
+
+from tracer.ir import editing, merging
+
+IS_NEEDED = tuple(map(int, jaxlib.version.__version__.split(".")[:2])) < (0, 12)
+
+# The place of the update among each op's operands.
+_UPDATES = {"stablehlo.dynamic_update_slice": 1, "stablehlo.scatter": 2}
+_NEVER_RESHAPED = {*_UPDATES, "stablehlo.constant", "stablehlo.while"}
+
+
+def separate_updates(module: ir.Module) -> None:
+    symbols, entry = ir.SymbolTable(module.operation), editing.entry_point(module)
+    names: dict[ir.Type, str] = {}
+    for op in editing.walk(module.operation):
+        if op.name in _UPDATES and len(op.results) == 1 and _may_be_read_reshaped(op.operands[0], entry):
+            update = op.operands[_UPDATES[op.name]]
+            if update.type not in names:
+                names[update.type] = _add_identity(module, symbols, update.type)
+            attributes = {"callee": ir.FlatSymbolRefAttr.get(names[update.type])}
+            call = ir.Operation.create("func.call", [update.type], [update], attributes, ip=ir.InsertionPoint(op))
+            editing.keep_through_xla(call)
+            op.operands[_UPDATES[op.name]] = call.result
+
+
+def _may_be_read_reshaped(target: ir.Value, entry: ir.Operation) -> bool:
+    source = editing.definition(target)
+    if source is None:  # XLA may inline a function into a caller that reshapes
+        owner = target.owner.owner.operation
+        return bool(owner.name == "func.func" and owner != entry)
+    if source.name in _NEVER_RESHAPED:
+        return False
+    return source.name != "stablehlo.broadcast_in_dim" or bool(source.operands[0].type.shape)
+
+
+def _add_identity(module: ir.Module, symbols: ir.SymbolTable, tensor: ir.Type) -> str:
+    text = f"""func.func @main(%x: {tensor}) -> {tensor} {{
+        %y = stablehlo.optimization_barrier %x : {tensor}
+        return %y : {tensor}
+    }}"""
+    return editing.name_of(merging.merge(editing.parse(text, module.context), module, symbols, "finished_update"))
