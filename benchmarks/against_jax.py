@@ -138,7 +138,7 @@ def main():
     time_to_text(long_program_in_place)
     compare_runs("stencil", stencil, stencil_in_jax, RNG.normal(size=(512, 512)))
     compare_runs("LU factorisation", lu, lu_in_jax, RNG.normal(size=(300, 300)) + 300 * np.eye(300))
-    compare_runs("Cholesky, unrolled", cholesky, cholesky_in_jax, np.cov(RNG.normal(size=(48, 200))))
+    compare_runs("Cholesky, unrolled", cholesky, cholesky_in_jax, np.cov(RNG.normal(size=(128, 400))))
     sizes = [256, 512, 512, 10]
     layers = [(RNG.normal(size=pair) / 20, np.zeros(pair[1])) for pair in itertools.pairwise(sizes)]
     batch = RNG.normal(size=(512, 256)), RNG.normal(size=(512, 10))

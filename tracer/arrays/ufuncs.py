@@ -20,7 +20,7 @@ from tracer.tracing.frames import Value
 METHODS: dict[str, Callable[..., Any]] = {}
 
 OPS = {(ufunc, kind): row.op for row in ELEMENTWISE for ufunc, kinds in row.ufuncs.items() for kind in kinds}
-_DIRECT_OPS = {
+_DIRECT_OPS: dict[tuple[np.ufunc, DType | None], str] = {
     (ufunc, dtype): op
     for (ufunc, kind), op in OPS.items()
     for dtype in ELEMENT_TYPES
@@ -55,29 +55,30 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
 
 
 def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
-    """Most calls are one op on C-ordered arrays of one type and on Python numbers. They skip the general rules."""
+    """Most calls are one op on C-ordered arrays of one type, on its scalars and on Python numbers. They skip the general rules."""
     if options and (
         len(options) > 1 or options.get("out", (None,))[0] is not inputs[0] or operands.kind_of(inputs[0]) != "array"
     ):
         return None
-    common = None
+    shape: Shape = ()
+    dtype = None
     for item in inputs:
         if type(item) is TracedArray:
-            if (
-                item.buffer.known is not None
-                or item.kind == "number"
-                or (item.region and not layouts.is_row_major(item))
-            ):
+            if item.buffer.known is not None or item.kind == "number" or (item.region and not layouts.is_row_major(item)):
                 return None
-            found = (item.buffer.shape, item.buffer.dtype) if item.region is None else (item.shape, item.dtype)
-            if common is not None and found != common:
+            typed = item.buffer if item.region is None else item
+            if (dtype is not None and typed.dtype != dtype) or (shape and typed.shape and typed.shape != shape):
                 return None
-            common = found
+            shape, dtype = shape or typed.shape, typed.dtype
         elif type(item) not in (int, float):
             return None
-    if common is None or (name := _DIRECT_OPS.get((ufunc, common[1]))) is None:
+    name = _DIRECT_OPS.get((ufunc, dtype))
+    if name is None or (options and inputs[0].shape != shape):
         return None
-    values = [item.read() if type(item) is TracedArray else ops.constant(item, common[1], common[0]) for item in inputs]
+    values = []
+    for item in inputs:
+        value = item.read() if type(item) is TracedArray else ops.constant(item, dtype, shape)
+        values.append(value if value.shape else ops.broadcast(value, shape))
     if not options:
         return wrap(ops.elementwise(name, values))
     inputs[0].write(ops.elementwise(name, values))

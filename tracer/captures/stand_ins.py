@@ -48,6 +48,8 @@ class _Module(types.ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         item = getattr(self.__wrapped__, name)
+        if isinstance(item, np.ufunc):
+            setattr(self, name, item)  # it has no stand-in, so later lookups need not come here
         if not is_tracing():
             return item
         if isinstance(getattr(item, "__self__", None), np.random.RandomState):

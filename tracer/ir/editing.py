@@ -35,13 +35,6 @@ def run_builtin_pass(module: ir.Module, name: str) -> None:
     manager.run(module.operation)
 
 
-def run_builtin_cse(module: ir.Module) -> bool:
-    """Whether it erased anything."""
-    count = len(walk(module.operation))
-    run_builtin_pass(module, "cse")
-    return len(walk(module.operation)) < count
-
-
 def walk(root: ir.Operation) -> list[ir.Operation]:
     """`root` and all the operations inside it, each after those that define its operands."""
     found, advance = [], ir.WalkResult.ADVANCE

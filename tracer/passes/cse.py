@@ -18,15 +18,21 @@ class CSE(ModulePass):
     name: ClassVar[str] = "cse"
 
     def run(self, module: ir.Module) -> bool:
+        sizes = _sizes(module)
+        editing.run_builtin_pass(module, "cse")
         # MLIR erases the last op of each unused chain, so if it erases nothing there is none.
-        if not editing.run_builtin_cse(module) and len(module.body.operations) == 1:
+        if len(sizes) == 1 and _sizes(module) == sizes:
             return False
         pure = _pure_functions(module)
         for function in pure.values():
             editing.remove_dead_ops(function)
         while sum(map(_merge_equal_calls, pure.values())):
-            editing.run_builtin_cse(module)
+            editing.run_builtin_pass(module, "cse")
         return True
+
+
+def _sizes(module: ir.Module) -> list[int]:
+    return [len(editing.body_of(function).operations) for function in editing.functions(module).values()]
 
 
 def _pure_functions(module: ir.Module) -> dict[str, ir.Operation]:

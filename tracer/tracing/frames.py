@@ -14,6 +14,8 @@ from jax.interpreters import mlir
 from tracer.errors import TraceError, user_line
 from tracer.ir.tensors import DType, NDArray, Shape, tensor_type, write_constant
 
+_create = ir.Operation.create
+
 
 class Value:
     """An immutable tensor in the function being written."""
@@ -107,12 +109,13 @@ class Frame:
         program = self.program
         types = [program.tensor_type(shape, dtype) for shape, dtype in results]
         values = [operand.ir for operand in operands]
-        return ir.Operation.create(name, types, values, attributes, None, regions, program.location(), self._end)
+        return _create(name, types, values, attributes, None, regions, program.location(), self._end)
 
     def create_like_last(self, name: str, operands: Sequence[Value]) -> Value:
         """An op without attributes whose result has its last operand's type. Most are so, and this is quicker."""
         last, values = operands[-1], [operand.ir for operand in operands]
-        op = ir.Operation.create(name, [last.ir.type], values, None, None, 0, self.program.location(), self._end)
+        location = self.program.location() if self.program.locations else self.program.unknown_location
+        op = _create(name, [last.ir.type], values, None, None, 0, location, self._end)
         return Value(op.result, last.shape, last.dtype)
 
     def constant(self, array: NDArray, shape: Shape) -> Value:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tracer.ir import editing
+from tracer.ir.elementwise import ELEMENTWISE_OPS
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing.frames import Value, current_frame
 
@@ -30,11 +32,6 @@ def end_region(values: Sequence[Value]) -> None:
 
 
 def _integers(values: Iterable[int]) -> str:
-    return _array_attribute(tuple(values))
-
-
-@functools.lru_cache(4096)
-def _array_attribute(values: tuple[int, ...]) -> str:
     text = ", ".join(map(str, values))
     return f"array<i64: {text}>" if text else "array<i64>"
 
@@ -127,9 +124,13 @@ def concatenate(values: Sequence[Value], axis: int) -> Value:
 def static_slice(value: Value, starts: Sequence[int], shape: Shape, steps: Sequence[int]) -> Value:
     if shape == value.shape:
         return value
+    return emit("stablehlo.slice", (value,), shape, value.dtype, **_slice_bounds(tuple(starts), shape, tuple(steps)))
+
+
+@functools.lru_cache(4096)
+def _slice_bounds(starts: Shape, shape: Shape, steps: Shape) -> dict[str, str]:
     limits = (start + (size - 1) * step + 1 if size else start for start, size, step in zip(starts, shape, steps))
-    bounds = {"start_indices": _integers(starts), "limit_indices": _integers(limits), "strides": _integers(steps)}
-    return emit("stablehlo.slice", (value,), shape, value.dtype, **bounds)
+    return {"start_indices": _integers(starts), "limit_indices": _integers(limits), "strides": _integers(steps)}
 
 
 def dynamic_slice(value: Value, starts: Sequence[Value], shape: Shape) -> Value:
@@ -139,6 +140,13 @@ def dynamic_slice(value: Value, starts: Sequence[Value], shape: Shape) -> Value:
 def update_slice(value: Value, update: Value, starts: Sequence[Value]) -> Value:
     if update.shape == value.shape:
         return update
+    source = editing.definition(value.ir) if any(start.origin[0] != "constant" for start in starts) else None
+    if source and source.name in ELEMENTWISE_OPS:
+        # XLA would fuse that op into the update, and the loop would not be vectorised.
+        corner, axes = concatenate([reshape(start, (1,)) for start in starts], 0), range(len(starts))
+        numbers = _fields("scatter", update_window_dims=axes, scatter_dims_to_operand_dims=axes, index_vector_dim=0)
+        attributes = {"scatter_dimension_numbers": numbers, "unique_indices": "true"}
+        return _emit_combining("stablehlo.scatter", (value, corner, update), value.shape, None, **attributes)
     return emit("stablehlo.dynamic_update_slice", (value, update, *starts), value.shape, value.dtype)
 
 
