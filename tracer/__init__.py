@@ -7,13 +7,16 @@ from tracer.constructs.outline import outline
 from tracer.constructs.scan import scan
 from tracer.derivatives.custom import custom_vjp
 from tracer.errors import ModuleError, TraceError, mark_library
-from tracer.execution.compare import Comparison, compare
+from tracer.execution.compare import compare
 from tracer.execution.devices import to_device
 from tracer.execution.jit import Compiled, code_hlo, code_xla, compile, jit
 from tracer.execution.module import Module
 from tracer.execution.options import tracing_passes
 from tracer.execution.transformations import grad, hessian, hlo_call, jacobian, jax_call, jvp, value_and_grad, vjp, vmap
-from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, SymbolDCE, TracingPass, register_pass
+from tracer.kernels.bundle import Bundle
+from tracer.kernels.kernel import is_kernel, kernel
+from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, Outline, SymbolDCE, TracingPass, register_pass
+from tracer.tables import Table
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import is_tracing
@@ -22,16 +25,18 @@ from tracer.tracing.trees import Static
 
 __all__ = [
     "CSE",
+    "Bundle",
     "CancelTransposes",
-    "Comparison",
     "Compiled",
     "ConcreteArray",
     "Inline",
     "Module",
     "ModuleError",
     "ModulePass",
+    "Outline",
     "Static",
     "SymbolDCE",
+    "Table",
     "TraceError",
     "TracedArray",
     "TracingPass",
@@ -47,12 +52,14 @@ __all__ = [
     "hessian",
     "hlo_call",
     "is_in_scope",
+    "is_kernel",
     "is_traced",
     "is_tracing",
     "jacobian",
     "jax_call",
     "jit",
     "jvp",
+    "kernel",
     "linear_form",
     "mark_library",
     "outline",

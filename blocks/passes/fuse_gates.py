@@ -16,6 +16,7 @@ class FuseGates(tracer.TracingPass):
     width: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.width not in range(9):
             raise ValueError(f"the width of fuse-gates is from 1 to 8, or 0 to choose by cost, not {self.width!r}")
 

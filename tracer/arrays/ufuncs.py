@@ -55,7 +55,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dic
 
 
 def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
-    """Most calls are one op on C-ordered arrays of one type, on its scalars and on Python numbers. They skip the general rules."""
+    """Most calls are one op on C-ordered arrays, scalars and Python numbers that agree, and skip the general rules."""
     if options and (
         len(options) > 1 or options.get("out", (None,))[0] is not inputs[0] or operands.kind_of(inputs[0]) != "array"
     ):
@@ -64,7 +64,11 @@ def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, An
     dtype = None
     for item in inputs:
         if type(item) is TracedArray:
-            if item.buffer.known is not None or item.kind == "number" or (item.region and not layouts.is_row_major(item)):
+            if (
+                item.buffer.known is not None
+                or item.kind == "number"
+                or (item.region and not layouts.is_row_major(item))
+            ):
                 return None
             typed = item.buffer if item.region is None else item
             if (dtype is not None and typed.dtype != dtype) or (shape and typed.shape and typed.shape != shape):

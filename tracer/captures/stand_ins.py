@@ -10,6 +10,7 @@ import contextlib
 import functools
 import math
 import operator
+import sys
 import threading
 import types
 from collections.abc import Callable, Iterator
@@ -101,7 +102,9 @@ def _has_stand_in(item: Any) -> bool:
         return item.__name__ in _MODULES
     if not isinstance(item, _FUNCTION_TYPES):
         return False
-    return str(item.__module__).partition(".")[0] == "numpy" or item in _MATH
+    module = str(item.__module__)  # which a wrapper of a NumPy function copies
+    is_numpys = module.partition(".")[0] == "numpy" and vars(sys.modules[module]).get(item.__name__) is item
+    return is_numpys or item in _MATH
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from tracer.tracing import calls, operands, ops, trees
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.calls import Spec
 from tracer.tracing.frames import Value, current_frame
-from tracer.tracing.functions import Function, trace_function, values_of
+from tracer.tracing.functions import BY_PRODUCT, Function, trace_function, values_of
 
 
 class _Branch(NamedTuple):
@@ -61,7 +61,7 @@ def _trace_branch(name: str, branch: Callable[..., Any], args: tuple[Any, ...]) 
             flattened.append(trees.flatten(branch(*args), trace_ints=True))
         return [operands.value_of(leaf) for leaf in flattened[-1][0]]
 
-    function = trace_function(name, body, [], always_inline=True)
+    function = trace_function(name, body, [], traits=BY_PRODUCT)
     return _Branch(function, flattened[-1][1], flattened[-1][0])
 
 

@@ -10,7 +10,7 @@ from tracer.tracing import calls, operands, trees
 from tracer.tracing.array import TracedArray
 from tracer.tracing.calls import Spec
 from tracer.tracing.frames import Value, current_frame
-from tracer.tracing.functions import Function, trace_function
+from tracer.tracing.functions import BY_PRODUCT, Function, trace_function
 
 _LOST = (
     "this array started a loop that wrote to it and then carried another array on in its place, "
@@ -71,7 +71,7 @@ class Carry:
         while True:
             specs = dict(self._specs)
             types = [*(spec[:2] for spec in specs.values()), *extra]
-            function = trace_function(name, one_turn, types, repeats=True, always_inline=True)
+            function = trace_function(name, one_turn, types, repeats=True, traits=BY_PRODUCT)
             if specs == self._specs:
                 self._check_separate(function, name)
                 return function

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 from tracer.captures.snapshot import Snapshot
+from tracer.passes.pipeline import Pipeline, parse
 from tracer.tracing import calls
 from tracer.tracing.frames import current_frame, is_tracing
-from tracer.tracing.functions import Function
+from tracer.tracing.functions import PLAIN, Function, Traits
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -15,16 +16,26 @@ Name = str | Callable[..., str] | None
 
 
 @overload
-def outline(function: Callable[P, R], *, name: Name = None) -> Callable[P, R]: ...
+def outline(function: Callable[P, R], **options: Any) -> Callable[P, R]: ...
 @overload
-def outline(*, name: Name = None) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
-def outline(function: Callable[..., Any] | None = None, *, name: Name = None) -> Any:
+def outline(**options: Any) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def outline(  # type: ignore[misc]
+    function: Callable[..., Any] | None = None,
+    *,
+    name: Name = None,
+    inline: Literal["always", "never"] | None = None,
+    pipeline: Pipeline | None = None,
+) -> Any:
     """Trace `function` once per signature, and emit a `func.call` for each use. Outside a trace it runs plainly.
 
-    `name` is the symbol's name, or a function from the arguments to it. The default is the function's own.
+    `name` is the symbol's name, or a function from the arguments to it. `inline` overrides the inlining policy.
+    `pipeline` runs on the function and its callees in place of the program's, and keeps it a call.
     """
+    if inline not in ("always", "never", None) or (inline == "always" and pipeline is not None):
+        raise ValueError(f"inline is 'never', or 'always' for a function without a pipeline of its own, not {inline!r}")
+    traits = Traits(inline=inline, passes=None if pipeline is None else parse(pipeline))
     if function is None:
-        return functools.partial(outline, name=name)
+        return functools.partial(outline, name=name, inline=inline, pipeline=traits.passes)
 
     @functools.wraps(function)
     def outlined(*args: Any, **kwargs: Any) -> Any:
@@ -32,7 +43,7 @@ def outline(function: Callable[..., Any] | None = None, *, name: Name = None) ->
             return function(*args, **kwargs)
         arguments = calls.Arguments(args, kwargs)
         symbol = name(*args, **kwargs) if callable(name) else name or calls.name_of(function)
-        traced, outcome = trace_once(function, symbol, arguments)
+        traced, outcome = trace_once(function, symbol, arguments, traits)
         if outcome.returns_views or calls.writes_to_shared_memory(arguments, traced, outcome):
             return function(*args, **kwargs)  # a call passes values, and cannot keep memory shared
         return outcome.finish(arguments, traced(arguments.values()))
@@ -41,16 +52,16 @@ def outline(function: Callable[..., Any] | None = None, *, name: Name = None) ->
 
 
 def trace_once(
-    function: Callable[..., Any], name: str, arguments: calls.Arguments, always_inline: bool = False
+    function: Callable[..., Any], name: str, arguments: calls.Arguments, traits: Traits = PLAIN
 ) -> tuple[Function, calls.Outcome]:
     """The function for this signature, traced again only if something that it reads has changed."""
     cache = current_frame().program.cache
-    key = (function, arguments.node, arguments.specs)
+    key = (function, name, traits, current_frame().passes, arguments.node, arguments.specs)
     if key in cache:
         traced, outcome, snapshot = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():
             return traced, outcome
     snapshot = Snapshot([function, *arguments.statics])
-    traced, outcome = calls.trace_call(function, name, arguments.node, arguments.specs, always_inline)
+    traced, outcome = calls.trace_call(function, name, arguments.node, arguments.specs, traits)
     cache[key] = traced, outcome, snapshot
     return traced, outcome

@@ -11,7 +11,7 @@ from tracer.constructs.loops import emit_while, next_count
 from tracer.tracing import operands, ops, trees
 from tracer.tracing.array import TracedArray, wrap
 from tracer.tracing.frames import Buffer, Value, current_frame, is_tracing
-from tracer.tracing.functions import Function, trace_function
+from tracer.tracing.functions import BY_PRODUCT, Function, trace_function
 
 
 def scan(
@@ -42,7 +42,7 @@ def scan(
     state, (row_node, row) = carry.initial_values(), rows[-1]
     arguments = [*state, *sequences, *(buffer.read() for buffer in body.captured)]
     loop = _Scan(body, len(state), len(sequences), row, length, reverse)
-    function = trace_function("scan_loop", loop.emit, ops.types_of(arguments), always_inline=True)
+    function = trace_function("scan_loop", loop.emit, ops.types_of(arguments), traits=BY_PRODUCT)
     current_frame().program.replay_rules[function.name] = loop.replay
     results = body.store(function(arguments))
     return carry.finish(results), trees.unflatten(row_node, list(map(wrap, results[len(state) :])))

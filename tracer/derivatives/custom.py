@@ -16,7 +16,7 @@ from tracer.errors import TraceError
 from tracer.ir import editing, tensors
 from tracer.tracing import calls, operands, ops, trees
 from tracer.tracing.frames import Buffer, Value, current_frame, is_tracing
-from tracer.tracing.functions import Function, trace_function
+from tracer.tracing.functions import BY_PRODUCT, Function, trace_function
 
 # Inside its own rule, a function is its plain self.
 _inside_rule_of: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("rules", default=())
@@ -41,7 +41,7 @@ class custom_vjp:
             return self.function(*args)
         arguments = calls.Arguments(args, {})
         program = current_frame().program
-        primal, outcome = trace_once(self.function, calls.name_of(self.function), arguments, always_inline=True)
+        primal, outcome = trace_once(self.function, calls.name_of(self.function), arguments, traits=BY_PRODUCT)
         if outcome.mutated or outcome.changed or set(primal.written) - {program.status}:
             raise TraceError("a custom_vjp function may not change its arguments or arrays from outside")
         key = (self, primal.name)
@@ -63,7 +63,7 @@ class _Rule:
         if fwd is None or bwd is None:
             raise TraceError(f"call defvjp on {calls.name_of(owner.function)} before using it")
         self.primal, self.inputs, self.results = primal, len(arguments.specs), len(outcome.specs)
-        self.forward, saved = calls.trace_call(fwd, "forward", arguments.node, arguments.specs, always_inline=True)
+        self.forward, saved = calls.trace_call(fwd, "forward", arguments.node, arguments.specs, traits=BY_PRODUCT)
         self.saved = len(saved.specs)
         types = [spec[:2] for spec in arguments.specs]
         if [spec[:2] for spec in saved.specs[: self.results]] != [spec[:2] for spec in outcome.specs]:
@@ -82,14 +82,14 @@ class _Rule:
                 changes.insert(number, None)
             return [value for arg, change in zip(args, changes) for value in _cotangents(arg, change)]
 
-        self.backward = trace_function("backward", backward, types + [s[:2] for s in saved.specs], always_inline=True)
+        self.backward = trace_function("backward", backward, types + [s[:2] for s in saved.specs], traits=BY_PRODUCT)
 
         def call_primal(values: list[Value]) -> list[Value]:
             for buffer in (*self.forward.captured, *self.backward.captured):
                 buffer.read()
             return primal(values)
 
-        self.function = trace_function(f"{primal.name}_with_rule", call_primal, types, always_inline=True)
+        self.function = trace_function(f"{primal.name}_with_rule", call_primal, types, traits=BY_PRODUCT)
         current_frame().program.replay_rules[self.function.name] = self.replay
 
     def replay(self, replayer: Replayer) -> Callable[..., Any]:

@@ -9,7 +9,9 @@ from jax.extend.mlir import ir
 
 from tracer.derivatives.rules import RULES
 from tracer.errors import TraceError
-from tracer.ir import editing, merging, tensors
+from tracer.ir import editing, tensors
+from tracer.ir.elementwise import direction_of
+from tracer.tracing import foreign
 from tracer.tracing.frames import Program
 
 
@@ -33,8 +35,8 @@ class Replayer:
             def named(*arrays: Any) -> list[Any]:
                 return list(run(*arrays))
 
-            named.__name__ = merging.base_name(name)
-            self._functions[name] = named if editing.ALWAYS_INLINE in op.attributes else jax.jit(named)
+            named.__name__ = foreign.name_for_jax(name)
+            self._functions[name] = named if editing.BY_PRODUCT in op.attributes else jax.jit(named)
         return self._functions[name]
 
     def ops_of(self, name: str) -> Callable[..., Any]:
@@ -76,7 +78,7 @@ def _count_of_turns(loop: ir.Operation) -> int | None:
     """For a loop that counts up by one between constants. Only those have a reverse-mode derivative."""
     condition, body = editing.body_of(loop, 0), editing.body_of(loop, 1)
     test = editing.definition(editing.terminator(condition).operands[0])
-    if test is None or test.name != "stablehlo.compare" or "LT" not in str(test.attributes["comparison_direction"]):
+    if test is None or test.name != "stablehlo.compare" or direction_of(test) != "LT":
         return None
     arguments = list(condition.arguments)
     if test.operands[0] not in arguments:

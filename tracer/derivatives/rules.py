@@ -1,6 +1,5 @@
 """The `jax.lax` call that replays each StableHLO op. Each rule takes the op and its operands."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from jax.extend.mlir.dialects import stablehlo
 
 from tracer.errors import TraceError
 from tracer.ir import editing, tensors
-from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE
+from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE, direction_of
 
 
 def _integers(op: ir.Operation, name: str) -> tuple[int, ...]:
@@ -32,8 +31,7 @@ def _constant(op: ir.Operation) -> Any:
 
 
 def _compare(op: ir.Operation, left: Any, right: Any) -> Any:
-    direction = re.findall(r"[A-Z]{2}", str(op.attributes["comparison_direction"]))[0]
-    return COMPARISONS[direction][1](left, right)
+    return COMPARISONS[direction_of(op)][1](left, right)
 
 
 def _dot(op: ir.Operation, left: Any, right: Any) -> Any:

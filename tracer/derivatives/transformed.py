@@ -8,6 +8,7 @@ from tracer.errors import TraceError
 from tracer.tracing import calls, foreign, trees
 from tracer.tracing.array import wrap
 from tracer.tracing.frames import Value, current_frame
+from tracer.tracing.functions import BY_PRODUCT
 
 Rule = Callable[[Replayer], Callable[..., Sequence[Any]]]
 
@@ -25,7 +26,7 @@ class TracedCall:
             self.arguments = calls.Arguments([trees.unflatten(node, leaves) for leaves, node in flattened], {})
         self.name = calls.name_of(function)
         self.function, self.outcome = calls.trace_call(
-            function, self.name, self.arguments.node, specs or self.arguments.specs, always_inline=True
+            function, self.name, self.arguments.node, specs or self.arguments.specs, traits=BY_PRODUCT
         )
         if calls.writes_to_shared_memory(self.arguments, self.function, self.outcome):
             raise TraceError(f"{self.name} writes to an array that it also reaches another way: pass it a copy")
@@ -42,7 +43,7 @@ class TracedCall:
     def apply(self, name: str, rule: Rule, extra: Sequence[Value] = ()) -> list[Value]:
         """Call what `rule` makes, a JAX function of the inputs and `extra`."""
         program, inputs = current_frame().program, [*self.inputs, *extra]
-        lowered = foreign.lower_jax(rule(Replayer(program)), f"{name}_{self.name}", inputs, always_inline=True)
+        lowered = foreign.lower_jax(rule(Replayer(program)), f"{name}_{self.name}", inputs, traits=BY_PRODUCT)
         program.replay_rules[lowered.name] = rule
         return lowered(inputs)
 

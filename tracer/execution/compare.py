@@ -1,15 +1,17 @@
 """The size of a function's module under each inlining policy, beside the default."""
 
+import functools
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tracer.execution.jit import code_hlo
 from tracer.execution.module import Module
+from tracer.tables import Table
 from tracer.tracing import trees
 
 _FORMS: dict[str, dict[str, Any]] = {
@@ -22,50 +24,39 @@ _XLA_INSTRUCTION = re.compile(r"^\s+(ROOT )?%?[\w.-]+ = (?!.*\bparameter\(\d+\))
 _SECONDS_OF_RUNS = 0.2
 
 
-class Comparison(list[dict[str, Any]]):
-    """Rows of data, one dict per form, that print as a table."""
-
-    def __str__(self) -> str:
-        names = list(self[0]) if self else []
-        table = [names, *([_cell(row[name]) for name in names] for row in self)]
-        widths = [max(map(len, column)) for column in zip(*table)]
-        sides = ["<" if name in ("form", "options") else ">" for name in names]
-        return "\n".join(
-            "  ".join(f"{c:{side}{width}}" for c, side, width in zip(line, sides, widths)) for line in table
-        )
-
-    __repr__ = __str__
-
-
-def _cell(item: Any) -> str:
-    if isinstance(item, dict):
-        return " ".join(f"{key}={value}" for key, value in item.items())
-    return f"{item:.3g}" if isinstance(item, float) else f"{item:,}" if isinstance(item, int) else str(item)
-
-
 def compare(
     function: Callable[..., Any], /, *args: Any, xla: bool = False, timing: bool = False, **options: Any
-) -> Comparison:
+) -> Table:
     """One row for each form of `function(*args)`: inlined, outlined and auto, all with `fuse=False`, then fused.
 
     `xla` adds the op count after XLA. `timing` adds the seconds to trace and compile, and of the median run.
     """
     if options.keys() & {"fuse", "inline", "pipeline", "optimize"}:
         raise ValueError("compare sets the pipeline itself: it only takes the options order and device")
-    rows = Comparison()
-    for form, settings in _FORMS.items():
-        start = time.perf_counter()
-        module = code_hlo(function, *args, **settings, **options)
-        if timing:
-            _ = module.executable
-        seconds = time.perf_counter() - start
-        row = {"form": form, "options": dict(settings), **_sizes(module)}
-        if xla:
-            row["xla_ops"] = len(_XLA_INSTRUCTION.findall(module.xla_text()))
-        if timing:
-            row.update(compile_s=seconds, run_s=_median_run(module, trees.flatten(args)[0]))
-        rows.append(row)
-    return rows
+    leaves = trees.flatten(args)[0]
+    return Table(
+        measure(
+            form, settings, functools.partial(code_hlo, function, *args, **settings, **options), leaves, xla, timing
+        )
+        for form, settings in _FORMS.items()
+    )
+
+
+def measure(
+    form: str, options: dict[str, Any], make: Callable[[], Module], arrays: Sequence[Any], xla: bool, timing: bool
+) -> dict[str, Any]:
+    """The row for the module that `make` gives."""
+    start = time.perf_counter()
+    module = make()
+    if timing:
+        _ = module.executable
+    seconds = time.perf_counter() - start
+    row = {"form": form, "options": dict(options), **_sizes(module)}
+    if xla:
+        row["xla_ops"] = len(_XLA_INSTRUCTION.findall(module.xla_text()))
+    if timing:
+        row.update(compile_s=seconds, run_s=_median_run(module, arrays))
+    return row
 
 
 def _sizes(module: Module) -> dict[str, int]:
@@ -80,7 +71,7 @@ def _sizes(module: Module) -> dict[str, int]:
     }
 
 
-def _median_run(module: Module, leaves: list[Any]) -> float:
+def _median_run(module: Module, leaves: Sequence[Any]) -> float:
     arrays = [np.asarray(leaf) for leaf in leaves]
     times: list[float] = []
     while len(times) < 3 or sum(times) < _SECONDS_OF_RUNS:

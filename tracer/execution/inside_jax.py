@@ -19,7 +19,8 @@ from tracer.errors import TraceError
 from tracer.execution import lowering, xla
 from tracer.execution.options import Options
 from tracer.ir import editing
-from tracer.tracing import calls, checks, operands, ops
+from tracer.ir.convention import Convention, convention_of
+from tracer.tracing import calls, operands, ops
 from tracer.tracing.array import wrap
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import Value
@@ -55,22 +56,22 @@ _call.multiple_results = True
 def _result_types(*arrays: Any, opaque: Opaque) -> list[Any]:
     entry = editing.entry_point(opaque.module(arrays))
     types = xla.array_types(editing.signature(entry).results)
-    return types[:-1] if checks.ERRORS in entry.attributes else types
+    return types[:-1] if convention_of(entry).errors else types
 
 
 def _run(*arrays: Any, opaque: Opaque) -> list[Any]:
     module = opaque.module(arrays)
     results = xla.run_module.bind(*arrays, module=module)
-    entry = editing.entry_point(module)
-    if checks.ERRORS in entry.attributes:
-        report = functools.partial(_raise_unless_clear, entry.attributes[checks.ERRORS].value)
+    convention = convention_of(editing.entry_point(module))
+    if convention.errors:
+        report = functools.partial(_raise_error, convention)
         *results, status = results
         jax.lax.cond(status != 0, lambda: jax.debug.callback(report, status), lambda: None)
     return list(results)
 
 
-def _raise_unless_clear(errors: str, status: Any) -> None:
-    checks.raise_error(errors, int(status))
+def _raise_error(convention: Convention, status: Any) -> None:
+    raise convention.error(int(status))
 
 
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, opaque: Opaque) -> Any:

@@ -17,6 +17,7 @@ from tracer.execution.compiled_call import CompiledCall, device_of
 from tracer.execution.inside_jax import CallInsideJax
 from tracer.execution.module import Module
 from tracer.execution.options import Options
+from tracer.passes.report import Report
 from tracer.tracing.array import is_traced
 from tracer.tracing.calls import Arguments
 from tracer.tracing.frames import ESCAPED, is_tracing
@@ -122,7 +123,9 @@ def code_hlo(function: Callable[..., Any], /, *args: Any, **options: Any) -> Mod
     """The StableHLO module of `function(*args)`."""
     settings, arguments = Options(**options), Arguments(args, {})
     device = settings.device or device_of(arguments)
-    return Module(lowering.lower_call(function, arguments, settings, device)[0], device, settings.locations)
+    report = Report() if settings.report else None
+    module = lowering.lower_call(function, arguments, settings, device, report=report)[0]
+    return Module(module, device, settings.locations, report)
 
 
 def code_xla(function: Callable[..., Any], /, *args: Any, **options: Any) -> str:

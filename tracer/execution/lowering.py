@@ -11,11 +11,12 @@ from tracer.captures.stand_ins import standing_in
 from tracer.captures.state import keeping_state
 from tracer.execution import aliasing
 from tracer.execution.options import Options
-from tracer.execution.xla import TRANSPOSED_ARGUMENTS, TRANSPOSED_RESULTS
 from tracer.ir import editing, tensors
+from tracer.ir.convention import Convention
 from tracer.ir.verify import check_validity
-from tracer.passes import SymbolDCE, pipeline
-from tracer.tracing import calls, checks, layouts, ops
+from tracer.passes import SymbolDCE, running
+from tracer.passes.report import Report
+from tracer.tracing import calls, layouts, ops
 from tracer.tracing.calls import Arguments, Outcome, Spec
 from tracer.tracing.frames import Program, Value
 from tracer.tracing.functions import trace_function, writing
@@ -32,6 +33,7 @@ def lower_call(
     options: Options,
     device: Any = None,
     shared: tuple[Sequence[Spec], Sequence[aliasing.Place]] | None = None,
+    report: Report | None = None,
 ) -> tuple[ir.Module, Outcome]:
     """The module for a call. `shared` has its parameters, and the leaves' places in them, if those are not the same."""
     specs, places = shared or (arguments.specs, ())
@@ -40,7 +42,9 @@ def lower_call(
     transposed_results: list[int] = []
 
     def body(values: list[Value]) -> list[Value]:
-        parameters = [spec.holding(_reversed(v) if flip else v) for spec, v, flip in zip(specs, values, is_fortran)]
+        parameters = [
+            spec.holding(ops.reversed_axes(v) if flip else v) for spec, v, flip in zip(specs, values, is_fortran)
+        ]
         leaves = [aliasing.leaf_at(place, spec, parameters) for place, spec in zip(places, arguments.specs)]
         outputs, outcome = calls.run(function, arguments.node, parameters, leaves or None)
         outcomes.append(outcome)
@@ -50,16 +54,13 @@ def lower_call(
             for place, value in enumerate(outputs)
             if place in updates or (options.order == "F" and value.shape[1:])
         )
-        return [_reversed(value) if place in transposed_results else value for place, value in enumerate(outputs)]
+        return [
+            ops.reversed_axes(value) if place in transposed_results else value for place, value in enumerate(outputs)
+        ]
 
-    def mark(entry: ir.Operation) -> None:
-        marks = {TRANSPOSED_ARGUMENTS: np.flatnonzero(is_fortran).tolist(), TRANSPOSED_RESULTS: transposed_results}
-        for name, numbers in marks.items():
-            if numbers:
-                entry.attributes[name] = tensors.integers(numbers)
-
+    convention = Convention(np.flatnonzero(is_fortran).tolist(), transposed_results, [])
     types = [(spec.shape[::-1] if flip else spec.shape, spec.dtype) for spec, flip in zip(specs, is_fortran)]
-    return lower(body, types, roots(function, arguments), options, device, mark), outcomes[0]
+    return lower(body, types, roots(function, arguments), options, device, convention, report), outcomes[0]
 
 
 def lower(
@@ -68,7 +69,8 @@ def lower(
     reachable: Sequence[Any],
     options: Options,
     device: Any = None,
-    mark: Callable[[ir.Operation], None] | None = None,
+    convention: Convention | None = None,
+    report: Report | None = None,
 ) -> ir.Module:
     program = Program(device or options.device, options.passes, options.locations)
     reach = Reach(reachable)
@@ -82,19 +84,13 @@ def lower(
             entry = trace_function("main", with_status, types, program=program).op
         program.module.body.append(entry)  # last, after what it calls
         editing.mark_entry_point(program.module, entry)
-        if program.status is not None:
-            entry.attributes[checks.ERRORS] = ir.StringAttr.get(checks.describe(program.errors))
-        if mark:
-            mark(entry)
+        (convention or Convention([], [], []))._replace(errors=program.errors).write(entry)
         SymbolDCE().run(program.module)  # of what was only traced to be transformed
         check_validity(program.module)
-    pipeline.run(options.passes(), program.module)
+    if (passes := options.passes()) is not None:
+        running.run(passes, program.module, report, program.local_pipelines)
     return program.module
 
 
 def _is_fortran(spec: Spec, options: Options) -> bool:
     return len(spec.shape) > 1 and (options.order == "F" or spec.layout == layouts.fortran(len(spec.shape)))
-
-
-def _reversed(value: Value) -> Value:
-    return ops.transpose(value, range(len(value.shape))[::-1])

@@ -20,6 +20,7 @@ class Options:
     order: Literal["C", "F"] = "C"
     device: Any = None
     locations: bool = False
+    report: bool = False
 
     def __post_init__(self) -> None:
         if self.order not in ("C", "F"):
@@ -35,9 +36,10 @@ class Options:
         if self.device is not None:
             object.__setattr__(self, "device", find_device(self.device))
 
-    def passes(self) -> tuple[Pass, ...]:
+    def passes(self) -> tuple[Pass, ...] | None:
+        """None if no pass is to run, not even a function's own."""
         if not self.optimize:
-            return ()
+            return None
         if self.pipeline is not None:
             return pipeline.parse(self.pipeline)
         fusing = [cls() for cls in PASSES.values() if issubclass(cls, TracingPass) and cls.fuses]
@@ -53,4 +55,9 @@ class Options:
 def tracing_passes() -> tuple[TracingPass, ...] | None:
     """The passes that libraries are to run during the current trace, or None outside one."""
     frame = active_frame.get()
-    return None if frame is None else tuple(step for step in frame.program.passes() if isinstance(step, TracingPass))
+    if frame is None:
+        return None
+    passes = frame.program.passes()
+    if passes is not None and frame.passes is not None:
+        passes = frame.passes
+    return tuple(step for step in passes or () if isinstance(step, TracingPass))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -13,11 +14,9 @@ from jax.interpreters import mlir
 
 from tracer.execution import overlapping_updates
 from tracer.ir import editing, merging, tensors
-from tracer.tracing import checks
+from tracer.ir.convention import convention_of
 
-# On an entry point: the numbers of the arguments, and of the results, that it has with their axes reversed.
-TRANSPOSED_ARGUMENTS = "tracer.transposed_arguments"
-TRANSPOSED_RESULTS = "tracer.transposed_results"
+_LARGEST_COPIED = 1 << 16
 
 run_module = jax.extend.core.Primitive("run_module")
 run_module.multiple_results = True
@@ -52,8 +51,13 @@ run_module.def_abstract_eval(_result_types)
 mlir.register_lowering(run_module, _lower, cacheable=False)
 
 
-def attribute_numbers(entry: ir.Operation, name: str) -> list[int]:
-    return list(entry.attributes[name]) if name in entry.attributes else []
+def _to_numpy(result: jax.Array) -> tensors.NDArray:
+    """A writable array. Nothing else has the result, so a large one hands over its memory."""
+    view = np.asarray(result)
+    if view.nbytes < _LARGEST_COPIED:
+        return view.copy()
+    interface = {**view.__array_interface__, "data": (view.__array_interface__["data"][0], False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=view))
 
 
 class Executable:
@@ -61,27 +65,28 @@ class Executable:
 
     def __init__(self, module: ir.Module, device: Any = None, donated: Sequence[int] = ()) -> None:
         entry = editing.entry_point(module)
-        self.transposed_arguments = attribute_numbers(entry, TRANSPOSED_ARGUMENTS)
-        self.transposed_results = attribute_numbers(entry, TRANSPOSED_RESULTS)
-        self.errors = entry.attributes[checks.ERRORS].value if checks.ERRORS in entry.attributes else None
+        self._convention = convention_of(entry)
         sharding = None if device is None else jax.sharding.SingleDeviceSharding(device)
         types = array_types(editing.signature(entry).inputs)
         function = functools.partial(run_module.bind, module=module)
         with jax.enable_x64(True):
             # A call that fails must leave its arguments as they were, so it cannot be given their memory.
-            jitted = jax.jit(function, donate_argnums=() if self.errors else donated, out_shardings=sharding)
+            jitted = jax.jit(
+                function, donate_argnums=() if self._convention.errors else donated, out_shardings=sharding
+            )
             lowered = jitted.lower(*(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=sharding) for t in types))
             self.compiled = lowered.compile()
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
+        transposed_arguments, transposed_results, errors = self._convention
         with jax.enable_x64(True):
-            if self.transposed_arguments:
-                arrays = [array.T if i in self.transposed_arguments else array for i, array in enumerate(arrays)]
+            if transposed_arguments:
+                arrays = [array.T if i in transposed_arguments else array for i, array in enumerate(arrays)]
             results = self.compiled(*arrays)
-            if self.errors and (status := int(results.pop())):
-                checks.raise_error(self.errors, status)
+            if errors and (status := int(results.pop())):
+                raise self._convention.error(status)
             if to_numpy:
-                results = [np.array(result) for result in results]
-            for number in self.transposed_results:
+                results = list(map(_to_numpy, results))
+            for number in transposed_results:
                 results[number] = results[number].T
         return results  # type: ignore[no-any-return]

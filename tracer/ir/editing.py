@@ -1,8 +1,10 @@
 """Finding and changing the operations of a module."""
 
+import collections
 from collections.abc import Iterable
 from typing import Any
 
+import jax.extend.mlir
 from jax.extend.mlir import ir, passmanager
 from jax.interpreters import mlir
 
@@ -10,7 +12,14 @@ from tracer.errors import ModuleError
 
 ENTRY_POINT = "tracer.entry_point"
 # Marks a function that only exists as a by-product of tracing, such as a loop's body.
-ALWAYS_INLINE = "tracer.always_inline"
+BY_PRODUCT = "tracer.by_product"
+# A user's wishes for one function: "always" or "never", and the text of its own pipeline.
+INLINE_HINT = "tracer.inline"
+PIPELINE = "tracer.pipeline"
+# These stay with a function when it moves to another module, or is differentiated.
+TRAITS = (BY_PRODUCT, INLINE_HINT, PIPELINE)
+_NOT_COUNTED = frozenset({"builtin.module", "func.func", "func.return", "stablehlo.return"})
+_NAMING_ATTRIBUTES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 _EFFECTFUL = frozenset(f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv", "rng"))
 
 
@@ -19,6 +28,16 @@ def parse(source: str | bytes, context: ir.Context) -> ir.Module:
         return ir.Module.parse(source, context)
     except ir.MLIRError as error:
         raise ModuleError(f"not valid StableHLO: {diagnostics(error)}") from None
+
+
+def read(source: str | bytes, context: ir.Context) -> ir.Module:
+    """`parse`, and also a portable artifact, whose ops are of the versioned dialect."""
+    if not (isinstance(source, bytes) and source.startswith(b"ML\xefR") and b"StableHLO_v" in source[:32]):
+        return parse(source, context)
+    try:
+        return jax.extend.mlir.deserialize_portable_artifact(source, context)
+    except jax.errors.JaxRuntimeError as error:
+        raise ModuleError(f"not a valid StableHLO artifact: {error}") from None
 
 
 def diagnostics(error: ir.MLIRError) -> str:
@@ -47,6 +66,33 @@ def walk(root: ir.Operation) -> list[ir.Operation]:
     return found
 
 
+def op_counts(module: ir.Module) -> collections.Counter[str]:
+    return collections.Counter(op.name for op in walk(module.operation) if op.name not in _NOT_COUNTED)
+
+
+def declare(name: str, before: Any, symbols: ir.SymbolTable) -> ir.Operation:
+    """A private function with no body yet, before an op or at the end of a block."""
+    attributes = {
+        "sym_name": ir.StringAttr.get(name),
+        "sym_visibility": ir.StringAttr.get("private"),
+        "function_type": ir.TypeAttr.get(ir.FunctionType.get([], [])),
+    }
+    function = ir.Operation.create(
+        "func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(before)
+    ).operation
+    symbols.insert(function)
+    return function
+
+
+def finish(function: ir.Operation, results: list[ir.Value]) -> list[ir.Type]:
+    """End the function's body, set its signature, and give the types of its results."""
+    block, types = body_of(function), [result.type for result in results]
+    ir.Operation.create("func.return", [], results, ip=ir.InsertionPoint(block))
+    inputs = [argument.type for argument in block.arguments]
+    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, types))
+    return types
+
+
 def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
     return op.regions[region].blocks[0]
 
@@ -67,6 +113,11 @@ def functions(module: ir.Module) -> dict[str, ir.Operation]:
 
 def name_of(function: ir.Operation) -> str:
     return str(function.attributes["sym_name"].value)
+
+
+def referred_to(root: ir.Operation) -> list[tuple[ir.Operation, str]]:
+    """Each op that names a function, with the attribute that does."""
+    return [(op, _NAMING_ATTRIBUTES[op.name]) for op in walk(root) if op.name in _NAMING_ATTRIBUTES]
 
 
 def signature(function: ir.Operation) -> ir.FunctionType:
@@ -112,6 +163,8 @@ def mark_entry_point(module: ir.Module, entry: ir.Operation) -> None:
     """Make `entry` the module's entry point, and every other function private."""
     for function in functions(module).values():
         function.attributes["sym_visibility"] = ir.StringAttr.get("public" if function == entry else "private")
+        if ENTRY_POINT in function.attributes:
+            del function.attributes[ENTRY_POINT]
     entry.attributes[ENTRY_POINT] = ir.BoolAttr.get(True)
 
 

@@ -1,5 +1,6 @@
 """The elementwise ops: how NumPy spells each, and how JAX replays it."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -96,3 +97,7 @@ COMPARISONS: dict[str, tuple[np.ufunc, Callable[..., Any]]] = {
 }
 
 ELEMENTWISE_OPS = frozenset({row.op for row in ELEMENTWISE} | {"stablehlo.compare", "stablehlo.convert"})
+
+
+def direction_of(comparison: Any) -> str:
+    return str(re.findall(r"[A-Z]{2}", str(comparison.attributes["comparison_direction"]))[0])

@@ -31,10 +31,14 @@ def renumber(module: ir.Module) -> None:
         names[name] = f"{base}.{taken[base]}" if taken[base] else base
         taken[base] += 1
     if any(old != new for old, new in names.items()):
-        for call in editing.calls(module.operation):
-            call.attributes["callee"] = ir.FlatSymbolRefAttr.get(names[editing.callee(call)])
+        _redirect(module.operation, names)
         for name, function in functions.items():
             function.attributes["sym_name"] = ir.StringAttr.get(names[name])
+
+
+def _redirect(root: ir.Operation, names: dict[str, str]) -> None:
+    for op, key in editing.referred_to(root):
+        op.attributes[key] = ir.FlatSymbolRefAttr.get(names[op.attributes[key].value])
 
 
 def merge(
@@ -50,14 +54,15 @@ def merge(
     """
     source = editing.copy_module(source, target.context)
     entry = editing.entry_point(source)
+    editing.mark_entry_point(source, entry)
+    editing.run_builtin_pass(source, "symbol-dce")
     functions = editing.functions(source)
     new_names: dict[str, str] = {}
     by_text: dict[str, str] = {}
     for old_name in callees_first(source):
         function = functions[old_name]
-        for call in editing.calls(function):
-            call.attributes["callee"] = ir.FlatSymbolRefAttr.get(new_names[editing.callee(call)])
-        for attribute in set(function.attributes) - {"sym_name", "function_type", editing.ALWAYS_INLINE}:
+        _redirect(function, new_names)
+        for attribute in set(function.attributes) - {"sym_name", "function_type", *editing.TRAITS}:
             del function.attributes[attribute]
         function.attributes["sym_visibility"] = ir.StringAttr.get("private")
         wanted = name if function == entry else rename(old_name)

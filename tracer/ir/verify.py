@@ -24,14 +24,17 @@ def verify(module: ir.Module) -> None:
     callees_first(module)
 
 
-def callees_first(module: ir.Module) -> list[str]:
-    """The module's functions, each after all those that it calls."""
-    graph = {
-        name: dict.fromkeys(map(editing.callee, editing.calls(function)))
+def call_graph(module: ir.Module) -> dict[str, dict[str, None]]:
+    return {
+        name: dict.fromkeys(op.attributes[key].value for op, key in editing.referred_to(function))
         for name, function in editing.functions(module).items()
     }
+
+
+def callees_first(module: ir.Module) -> list[str]:
+    """The module's functions, each after all those that it calls."""
     try:
-        return list(graphlib.TopologicalSorter(graph).static_order())
+        return list(graphlib.TopologicalSorter(call_graph(module)).static_order())
     except graphlib.CycleError as error:
         cycle = " -> ".join(f"@{name}" for name in reversed(error.args[1]))
         raise ModuleError(f"XLA cannot run recursive functions: {cycle}") from None

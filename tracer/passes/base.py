@@ -1,7 +1,10 @@
 """What a pass is, and the table of passes by name."""
 
 import abc
-from typing import ClassVar, TypeVar
+import contextlib
+import contextvars
+from collections.abc import Iterator
+from typing import ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from jax.extend.mlir import ir
 
@@ -10,6 +13,21 @@ class Pass:
     """A frozen dataclass whose fields are its options."""
 
     name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for key, wanted in get_type_hints(type(self)).items():
+            value, choices = getattr(self, key), get_args(wanted) if get_origin(wanted) is Literal else None
+            if choices and value not in choices:
+                raise ValueError(f"the {key} of {self.name} is one of {choices}, not {value!r}")
+            if wanted in (int, bool, str) and type(value) is not wanted:
+                raise ValueError(f"the {key} of {self.name} is of type {wanted.__name__}, not {value!r}")
+
+    def text(self) -> str:
+        """As a pipeline spells it."""
+        options = ",".join(
+            f"{key}={str(item).lower() if type(item) is bool else item}" for key, item in vars(self).items()
+        )
+        return f"{self.name}{{{options}}}" if options else self.name
 
 
 class ModulePass(Pass, abc.ABC):
@@ -34,3 +52,22 @@ def register_pass(cls: P) -> P:
     """Let pipelines name this pass."""
     PASSES[cls.name] = cls
     return cls
+
+
+_notes: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("notes", default=None)
+
+
+def note(text: str) -> None:
+    """Tell the reader of the report what the running pass decided."""
+    if (notes := _notes.get()) is not None:
+        notes.append(text)
+
+
+@contextlib.contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    notes: list[str] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)

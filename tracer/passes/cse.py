@@ -23,7 +23,7 @@ class CSE(ModulePass):
         # MLIR erases the last op of each unused chain, so if it erases nothing there is none.
         if len(sizes) == 1 and _sizes(module) == sizes:
             return False
-        pure = _pure_functions(module)
+        pure = pure_functions(module)
         for function in pure.values():
             editing.remove_dead_ops(function)
         while sum(map(_merge_equal_calls, pure.values())):
@@ -35,7 +35,7 @@ def _sizes(module: ir.Module) -> list[int]:
     return [len(editing.body_of(function).operations) for function in editing.functions(module).values()]
 
 
-def _pure_functions(module: ir.Module) -> dict[str, ir.Operation]:
+def pure_functions(module: ir.Module) -> dict[str, ir.Operation]:
     functions = editing.functions(module)
     pure: dict[str, ir.Operation] = {}
     for name in callees_first(module):

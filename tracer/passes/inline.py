@@ -1,15 +1,17 @@
 """Deciding which calls stay calls, and replacing the others by their callees' bodies."""
 
 import collections
+import graphlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, Literal
 
 from jax.extend.mlir import ir
 
 from tracer.ir import editing
-from tracer.ir.verify import callees_first
-from tracer.passes.base import ModulePass, register_pass
+from tracer.ir.verify import call_graph
+from tracer.passes.base import ModulePass, note, register_pass
 
 Policy = Literal["always", "never", "auto"]
 
@@ -20,17 +22,14 @@ _LARGEST_UNFUSED_TENSOR = 256
 @register_pass
 @dataclass(frozen=True)
 class Inline(ModulePass):
-    """Under "auto", a function is inlined if that adds no more than `threshold` ops to the module."""
+    """Under "auto", a function is inlined if it has one call or at most `threshold` ops. Others are, those that add
+    the fewest ops first, while all that they add stays within `budget`. A function's own hint comes before the policy.
+    """
 
     name: ClassVar[str] = "inline"
     policy: Policy = "auto"
-    threshold: int = 128
-
-    def __post_init__(self) -> None:
-        if self.policy not in get_args(Policy):
-            raise ValueError(f"the inlining policy is one of {get_args(Policy)}, not {self.policy!r}")
-        if not isinstance(self.threshold, int):
-            raise ValueError(f"the inlining threshold is a number of ops, not {self.threshold!r}")
+    threshold: int = 3
+    budget: int = 128
 
     def run(self, module: ir.Module) -> bool:
         functions = editing.functions(module)
@@ -39,25 +38,57 @@ class Inline(ModulePass):
         callers = collections.defaultdict(list)
         for call in editing.calls(module.operation):
             callers[editing.callee(call)].append(call)
+        budget = self.budget
         # By a function's turn, the calls in it have been dealt with, so its copies need no second look.
-        for name in callees_first(module):
-            function, calls = functions[name], callers[name]
-            if calls and self._should_inline(function, len(calls)):
+        for names in _in_rounds(module):
+            sizes = {name: len(editing.walk(functions[name])) - 2 for name in names if callers[name]}
+            growths = {name: (size - 1) * len(callers[name]) - size for name, size in sizes.items()}
+            for name in sorted(sizes, key=growths.__getitem__):
+                function, calls = functions[name], callers[name]
+                is_inlined, reason = self._decide(function, sizes[name], growths[name], budget)
+                if editing.BY_PRODUCT not in function.attributes:
+                    verdict = "inlined" if is_inlined else "kept"
+                    note(f"{verdict} @{name} ({sizes[name]} ops, {len(calls)} calls): {reason}")
+                    budget -= max(growths[name], 0) if is_inlined and sizes[name] > self.threshold else 0
+                is_kept_in_xla = "never" in (self.policy, _hint(function)) or _is_on_small_tensors(function)
                 for call in calls:
-                    _inline(call, function)
-            elif self.policy == "never" or _is_on_small_tensors(function):
-                for call in calls:
-                    editing.keep_through_xla(call)
+                    if is_inlined:
+                        inline_call(call, function)
+                    elif is_kept_in_xla:
+                        editing.keep_through_xla(call)
         return True
 
-    def _should_inline(self, function: ir.Operation, calls: int) -> bool:
-        if editing.ALWAYS_INLINE in function.attributes or self.policy == "always":
-            return True
-        size = len(editing.walk(function)) - 2
-        return self.policy == "auto" and (size - 1) * calls - size <= self.threshold
+    def _decide(self, function: ir.Operation, size: int, growth: int, budget: int) -> tuple[bool, str]:
+        if editing.PIPELINE in function.attributes:
+            return False, "it has a pipeline of its own"
+        if hint := _hint(function):
+            return hint == "always", f"its hint is {hint}"
+        if self.policy != "auto":
+            return self.policy == "always", f"the policy is {self.policy}"
+        if size <= self.threshold:
+            return True, f"it is within the threshold of {self.threshold} ops"
+        if growth <= 0:
+            return True, "that adds no op"
+        return growth <= budget, f"inlining adds {growth} ops, and {budget} of the budget were left"
 
 
-def _inline(call: ir.Operation, function: ir.Operation) -> None:
+def _hint(function: ir.Operation) -> str | None:
+    if editing.BY_PRODUCT in function.attributes:
+        return "always"
+    return str(function.attributes[editing.INLINE_HINT].value) if editing.INLINE_HINT in function.attributes else None
+
+
+def _in_rounds(module: ir.Module) -> Iterator[list[str]]:
+    """The functions that call nothing, then those that only call these, and so on."""
+    order = graphlib.TopologicalSorter(call_graph(module))
+    order.prepare()
+    while order.is_active():
+        names = order.get_ready()
+        yield sorted(names)
+        order.done(*names)
+
+
+def inline_call(call: ir.Operation, function: ir.Operation) -> None:
     copy = function.clone(ir.InsertionPoint(function)).operation
     block = editing.body_of(copy)
     for argument, operand in zip(block.arguments, call.operands):

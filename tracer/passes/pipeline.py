@@ -1,5 +1,6 @@
-"""Reading a pipeline from a list, a dict or text, and running it."""
+"""Reading a pipeline from a list, a dict or text."""
 
+import contextlib
 import dataclasses
 import difflib
 import itertools
@@ -7,10 +8,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from jax.extend.mlir import ir
-
-from tracer.errors import ModuleError
-from tracer.ir.verify import verify
 from tracer.passes.base import PASSES, ModulePass, Pass
 
 Pipeline: TypeAlias = str | Mapping[str, Mapping[str, Any] | None] | Sequence[Pass | str]
@@ -47,7 +44,10 @@ def _parse_text(text: str) -> list[Pass]:
 
 
 def _literal(word: str) -> Any:
-    return int(word) if word.removeprefix("-").isdigit() else {"true": True, "false": False}.get(word, word)
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(word)
+    return {"true": True, "false": False}.get(word.lower(), word)
 
 
 def _make(name: str, options: Mapping[str, Any]) -> Pass:
@@ -64,14 +64,3 @@ def _check_known(what: str, name: str, known: Iterable[str]) -> None:
         nearest = difflib.get_close_matches(name, list(known), 1)
         hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {sorted(known)}"
         raise ValueError(f"{name!r} is not a known {what}: {hint}")
-
-
-def run(passes: Iterable[Pass], module: ir.Module) -> None:
-    """Run the module passes among `passes` on a valid module, in place."""
-    with module.context, ir.Location.unknown():
-        for step in passes:
-            if isinstance(step, ModulePass) and step.run(module) is not False:
-                try:
-                    verify(module)
-                except ModuleError as error:
-                    raise ModuleError(f"the pass {step.name} broke the module: {error}") from None

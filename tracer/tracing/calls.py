@@ -11,7 +11,7 @@ from tracer.ir.tensors import DType, Shape
 from tracer.tracing import operands, trees
 from tracer.tracing.array import Kind, TracedArray, wrap
 from tracer.tracing.frames import Value, current_frame
-from tracer.tracing.functions import Function, trace_function
+from tracer.tracing.functions import PLAIN, Function, Traits, trace_function
 from tracer.tracing.layouts import Layout, laid_out, layout_of
 from tracer.tracing.operands import destination
 
@@ -158,7 +158,7 @@ def trace_call(
     name: str,
     node: trees.Node,
     specs: Sequence[Spec],
-    always_inline: bool = False,
+    traits: Traits = PLAIN,
 ) -> tuple[Function, Outcome]:
     """Trace `function`, on arguments of this structure, as a function of the current program."""
     outcomes = []
@@ -169,7 +169,7 @@ def trace_call(
         outcomes.append(outcome)
         return outputs
 
-    traced = trace_function(name, body, [spec[:2] for spec in specs], repeats=True, always_inline=always_inline)
+    traced = trace_function(name, body, [spec[:2] for spec in specs], repeats=True, traits=traits)
     return traced, outcomes[-1]
 
 

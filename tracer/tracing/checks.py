@@ -1,28 +1,25 @@
 """Errors that only show at run time. The program returns the number of the first, and the caller raises it."""
 
-import json
-from collections.abc import Sequence
-from typing import NoReturn
-
 import numpy as np
 
 from tracer.errors import at_user_line
 from tracer.tracing import ops
 from tracer.tracing.frames import Buffer, Value, current_frame
 
-# On an entry point whose last result is the status: the errors' class names and messages, as JSON.
-ERRORS = "tracer.errors"
 STATUS = np.dtype(np.int32)
 
 
 def require(holds: Value, error: type[IndexError | ValueError], message: str) -> None:
     """Make the call raise `error` unless all of `holds` is true."""
+    require_as_worded(holds, (error.__name__, at_user_line(message)))
+
+
+def require_as_worded(holds: Value, entry: tuple[str, str]) -> None:
     frame = current_frame()
     program = frame.program
     if program.status is None:
         *_, outermost = frame.lineage()
         program.status = Buffer(outermost, outermost.constant(np.zeros((), STATUS), ()))
-    entry = (error.__name__, at_user_line(message))
     if entry not in program.errors:
         program.errors.append(entry)
     if holds.shape:
@@ -34,12 +31,3 @@ def require(holds: Value, error: type[IndexError | ValueError], message: str) ->
 
 def is_clear(status: Value) -> Value:
     return ops.compare("EQ", status, ops.constant(0, STATUS))
-
-
-def describe(errors: Sequence[tuple[str, str]]) -> str:
-    return json.dumps(errors)
-
-
-def raise_error(description: str, status: int) -> NoReturn:
-    name, message = json.loads(description)[status - 1]
-    raise (IndexError if name == "IndexError" else ValueError)(message)

@@ -11,14 +11,15 @@ from jax.interpreters import mlir
 
 from tracer.errors import TraceError
 from tracer.ir import editing, merging, tensors
+from tracer.ir.convention import argument_types, convention_of
 from tracer.ir.verify import verify
-from tracer.tracing import operands, ops, trees
+from tracer.tracing import checks, operands, ops, trees
 from tracer.tracing.array import is_traced, wrap
 from tracer.tracing.frames import Value, current_frame
-from tracer.tracing.functions import Function, symbol_name
+from tracer.tracing.functions import BY_PRODUCT, PLAIN, Function, Traits, symbol_name
 
 
-def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], always_inline: bool = False) -> Function:
+def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], traits: Traits = PLAIN) -> Function:
     """Add to the module what JAX makes of a function from flat arrays, typed like `inputs`, to flat arrays."""
     program = current_frame().program
     types = [jax.ShapeDtypeStruct(item.shape, item.dtype) for item in inputs]
@@ -28,16 +29,24 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], al
         lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
     if any("python" in target for target in editing.custom_call_targets(lowered)):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
-    defined = editing.functions(program.module)
-    ours = {merging.base_name(symbol) for symbol, op in defined.items() if editing.ALWAYS_INLINE not in op.attributes}
-
-    def without_jax_numbering(symbol: str) -> str:
-        return symbol if symbol in ours else re.sub(r"_\d+$", "", symbol)
-
+    originals = {name_for_jax(symbol): op for symbol, op in editing.functions(program.module).items()}
+    names = {}
     for symbol, op in editing.functions(lowered).items():
-        if always_inline if symbol == "main" else without_jax_numbering(symbol) not in ours:
-            op.attributes[editing.ALWAYS_INLINE] = ir.BoolAttr.get(True, lowered.context)
-    return Function(merging.merge(lowered, program.module, program.symbols, symbol_name(name), without_jax_numbering))
+        stem = re.sub(r"_\d+$", "", symbol)  # JAX numbers namesakes
+        original = originals.get(stem)
+        names[symbol] = stem if original is None else merging.base_name(editing.name_of(original))
+        with lowered.context:
+            if original is not None:
+                for key in set(editing.TRAITS) & set(original.attributes):
+                    op.attributes[key] = ir.StringAttr.get(original.attributes[key].value)
+            elif symbol != "main" or traits.is_by_product:
+                BY_PRODUCT.mark(op, program)
+    return Function(merging.merge(lowered, program.module, program.symbols, symbol_name(name), names.__getitem__))
+
+
+def name_for_jax(symbol: str) -> str:
+    """A name that comes through JAX's lowering, and tells which of our functions was replayed."""
+    return f"{symbol.replace('.', '_n')}_replayed"
 
 
 def call_jax(function: Callable[..., Any], name: str, args: Any, kwargs: Any, key: Hashable = None) -> Any:
@@ -73,19 +82,28 @@ def _bytes(item: Any) -> tuple[Any, bytes]:
     return array.dtype, array.tobytes()
 
 
-def call_module(text: str | bytes, args: Sequence[Any]) -> list[Value]:
-    """Call the entry point of a module, as its signature is written."""
+def call_module(source: str | bytes, args: Sequence[Any]) -> list[Value]:
+    """Call the entry point of a module, by the convention that it records."""
     program = current_frame().program
-    if text not in program.cache:
-        module = editing.parse(text, program.context)
+    if source not in program.cache:
+        module = editing.read(source, program.context)
         verify(module)
-        name = editing.name_of(editing.entry_point(module))
-        program.cache[text] = merging.merge(
-            module, program.module, program.symbols, "hlo_call" if name == "main" else name
-        )
-    function = Function(program.cache[text])
-    wanted = [(tensors.shape_of(item), tensors.dtype_of(item)) for item in editing.signature(function.op).inputs]
-    return function([operands.value_of(item, dtype) for item, (_, dtype) in zip(matching(args, wanted), wanted)])
+        entry = editing.entry_point(module)
+        name = editing.name_of(entry).replace("main", "hlo_call")
+        merged = merging.merge(module, program.module, program.symbols, name)
+        program.cache[source] = Function(merged), convention_of(entry), argument_types(entry)
+    function, convention, wanted = program.cache[source]
+    values = [operands.value_of(item, dtype) for item, (_, dtype) in zip(matching(args, wanted), wanted)]
+    results = function(_reversing(values, convention.transposed_arguments))
+    if convention.errors:
+        status = results.pop()
+        for number, error in enumerate(convention.errors, 1):
+            checks.require_as_worded(ops.compare("NE", status, ops.constant(number, status.dtype)), tuple(error))
+    return _reversing(results, convention.transposed_results)
+
+
+def _reversing(values: Sequence[Value], numbers: Sequence[int]) -> list[Value]:
+    return [ops.reversed_axes(value) if i in numbers else value for i, value in enumerate(values)]
 
 
 def matching(args: Sequence[Any], wanted: Sequence[tuple[tensors.Shape, tensors.DType]]) -> list[Any]:

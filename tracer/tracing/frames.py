@@ -36,7 +36,7 @@ class Program:
     def __init__(
         self,
         device: Any,
-        passes: Callable[[], tuple[Any, ...]] = tuple,
+        passes: Callable[[], tuple[Any, ...] | None],
         locations: bool = False,
     ) -> None:
         self.device = device
@@ -50,6 +50,7 @@ class Program:
         self.cache: dict[Hashable, Any] = {}
         # The functions that JAX runs in place of replaying a function's ops, by name.
         self.replay_rules: dict[str, Callable[[Any], Callable[..., Any]]] = {}
+        self.local_pipelines: dict[str, tuple[Any, ...]] = {}
         # The errors that run-time checks can report, and the buffer that holds the number of the first.
         self.errors: list[tuple[str, str]] = []
         self.status: Buffer | None = None
@@ -76,12 +77,20 @@ class Program:
 class Frame:
     """One function being written. The buffers of enclosing frames that it uses become extra parameters."""
 
-    def __init__(self, program: Program, parent: Frame | None, function: ir.Operation, repeats: bool) -> None:
+    def __init__(
+        self,
+        program: Program,
+        parent: Frame | None,
+        function: ir.Operation,
+        repeats: bool,
+        passes: tuple[Any, ...] | None,
+    ) -> None:
         self.program = program
         self.parent = parent
         self.function = function
         self.block = function.regions[0].blocks.append()
         self.repeats = repeats
+        self.passes: tuple[Any, ...] | None = parent.passes if passes is None and parent else passes
         self.is_open = True
         self.captured: dict[Buffer, Value] = {}
         self.written: dict[Buffer, Value] = {}

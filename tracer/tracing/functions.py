@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from jax.extend.mlir import ir
 
@@ -14,6 +15,27 @@ from tracer.ir.tensors import DType, Shape
 from tracer.tracing.frames import Buffer, Frame, Program, Retrace, Value, active_frame, current_frame
 
 _DEEPEST_NESTING = 40
+
+
+class Traits(NamedTuple):
+    """How the passes are to treat a function."""
+
+    is_by_product: bool = False
+    inline: str | None = None
+    passes: tuple[Any, ...] | None = None  # its own pipeline
+
+    def mark(self, function: ir.Operation, program: Program) -> None:
+        if self.is_by_product:
+            function.attributes[editing.BY_PRODUCT] = ir.BoolAttr.get(True)
+        if self.inline:
+            function.attributes[editing.INLINE_HINT] = ir.StringAttr.get(self.inline)
+        if self.passes is not None:
+            text = ",".join(step.text() for step in self.passes if hasattr(step, "run"))
+            program.local_pipelines[text] = self.passes
+            function.attributes[editing.PIPELINE] = ir.StringAttr.get(text)
+
+
+PLAIN, BY_PRODUCT = Traits(), Traits(is_by_product=True)
 
 
 @dataclass
@@ -79,7 +101,7 @@ def trace_function(
     *,
     program: Program | None = None,
     repeats: bool = False,
-    always_inline: bool = False,
+    traits: Traits = PLAIN,
 ) -> Function:
     """Trace `body` as a private function of the current program. One that `repeats` may be called again."""
     parent = None if program else current_frame()
@@ -87,12 +109,15 @@ def trace_function(
     if parent and sum(1 for _ in parent.lineage()) > _DEEPEST_NESTING:
         raise TraceError(f"{name} is nested more than {_DEEPEST_NESTING} deep: XLA cannot run recursive functions")
     while True:
-        op = _declare(program, symbol_name(name), always_inline)
-        frame = Frame(program, parent, op, repeats)
+        # Callees come before their callers, so that a dump reads from the parts to the whole.
+        place = parent.function if parent else program.module.body
+        op = editing.declare(unused_name(symbol_name(name), program.symbols), place, program.symbols)
+        traits.mark(op, program)
+        frame = Frame(program, parent, op, repeats, traits.passes)
         token = active_frame.set(frame)
         try:
             results = [*body([frame.parameter(shape, dtype) for shape, dtype in parameters]), *frame.written.values()]
-            frame.create("func.return", results, ())
+            editing.finish(op, [value.ir for value in results])
         except BaseException as error:
             program.symbols.erase(op)
             if isinstance(error, Retrace) and error.frame is parent:
@@ -101,22 +126,4 @@ def trace_function(
         finally:
             frame.is_open = False
             active_frame.reset(token)
-        inputs = [argument.type for argument in frame.block.arguments]
-        op.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, [v.ir.type for v in results]))
         return Function(op, list(frame.captured), list(frame.written))
-
-
-def _declare(program: Program, name: str, always_inline: bool) -> ir.Operation:
-    attributes = {
-        "sym_name": ir.StringAttr.get(unused_name(name, program.symbols)),
-        "sym_visibility": ir.StringAttr.get("private"),
-        "function_type": ir.TypeAttr.get(ir.FunctionType.get([], [])),
-    }
-    if always_inline:
-        attributes[editing.ALWAYS_INLINE] = ir.BoolAttr.get(True)
-    # Callees come before their callers, so that a dump reads from the parts to the whole.
-    frame = active_frame.get()
-    place = ir.InsertionPoint(frame.function if frame else program.module.body)
-    op = ir.Operation.create("func.func", attributes=attributes, regions=1, ip=place).operation
-    program.symbols.insert(op)
-    return op

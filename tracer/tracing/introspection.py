@@ -33,5 +33,9 @@ def is_in_scope(array: Any) -> bool:
 
 def platform() -> str:
     """The platform that the current trace is for, such as "cpu" or "gpu"."""
-    device = current_frame().program.device or jax.default_device.value or jax.local_devices()[0]
+    return platform_of(current_frame().program.device)
+
+
+def platform_of(device: Any) -> str:
+    device = device or jax.default_device.value or jax.local_devices()[0]
     return str(getattr(device, "platform", device))

@@ -97,6 +97,10 @@ def transpose(value: Value, axes: Sequence[int]) -> Value:
     return emit("stablehlo.transpose", (value,), shape, value.dtype, permutation=_integers(axes))
 
 
+def reversed_axes(value: Value) -> Value:
+    return transpose(value, range(len(value.shape))[::-1])
+
+
 def reverse(value: Value, axes: Sequence[int]) -> Value:
     return emit("stablehlo.reverse", (value,), value.shape, value.dtype, dimensions=_integers(axes)) if axes else value
 

@@ -109,6 +109,11 @@ def test_a_value_that_outlives_its_trace_is_an_error():
             use()
 
 
+def test_a_wrapper_of_a_numpy_function_is_left_alone():
+    outlined = tracer.outline(np.tanh)
+    check(lambda x: outlined(x), sample(2))
+
+
 def test_math_and_builtins_take_traced_numbers():
     def function(a, dt):
         x, y = np.mgrid[:2, :3]

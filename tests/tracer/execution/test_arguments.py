@@ -79,9 +79,12 @@ def test_identity_of_containers_and_results_is_kept():
 
 
 def test_results_are_new_writable_arrays():
-    make = tracer.jit(lambda: np.zeros(3))
-    make()[0] = 1
-    assert_same(make(), np.zeros(3))
+    make = tracer.jit(lambda a: (np.zeros(len(a)), a.copy(), a + 0, a + 0))
+    for a in (np.zeros(3), np.zeros(100_000)):
+        for result in make(a):
+            result += 1
+            assert result.max() == 1
+        assert not a.any() and not np.any(make(a))
 
 
 @pytest.mark.parametrize("second", ["a", "a[::-1]", "a.T", "base[1:5]", "a.real", "base[4:]"])
@@ -230,7 +233,7 @@ def test_a_failed_call_leaves_a_concrete_array_as_it_was():
     ("options", "message"),
     [
         ({"device": "abacus"}, "no 'abacus' device"),
-        ({"inline": "sometimes"}, "inlining policy"),
+        ({"inline": "sometimes"}, "policy of inline"),
         ({"order": "K"}, "order is"),
         ({"inline": "never", "pipeline": "cse"}, "cannot be given with"),
     ],

@@ -85,7 +85,7 @@ def test_calls_with_effects_are_kept():
     [
         "inline{policy=always}, symbol-dce",
         {"inline": {"policy": "always"}, "symbol-dce": None},
-        [tracer.Inline(threshold=10_000), "symbol-dce"],
+        [tracer.Inline(budget=10_000), "symbol-dce"],
     ],
 )
 def test_transform_takes_any_form_of_pipeline_and_leaves_the_original(pipeline):

@@ -1,0 +1,145 @@
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tracer
+from tests.oracles import assert_same, check, sample
+
+
+@tracer.kernel
+def add_previous(i, a):
+    a[i] += a[i - 1]
+
+
+@tracer.kernel(name="solve & count", pipeline="")
+def solve(system, unused, state):
+    state.calls = state.calls + 1
+    state.x[:] = np.linalg.solve(system["matrix"], system["vector"])
+    return {"angles": np.arcsin(state.x / 99), "size": 3}, state.x
+
+
+def arguments():
+    system = {"matrix": np.asfortranarray(sample((3, 3))), "vector": sample(3)}
+    return system, np.ones(2), SimpleNamespace(calls=0.0, x=np.zeros(3))
+
+
+@pytest.fixture(scope="module")
+def bundle():
+    bundle = tracer.Bundle()
+    bundle.add(add_previous, np.int64(0), np.zeros(5))
+    bundle.add(solve, *arguments())
+    return bundle
+
+
+def test_a_kernel_can_be_queried():
+    assert tracer.is_kernel(solve) and not tracer.is_kernel(arguments)
+    assert (solve.name, solve.id, solve.argument_count) == ("solve & count", f"{__name__}.solve", 3)
+    assert str(solve.signature) == "(system, unused, state)"
+
+
+def test_called_plainly_from_a_trace_and_launched(bundle):
+    check(lambda *args: solve(*args), *arguments())
+    module = tracer.code_hlo(lambda a: add_previous(1, a), np.ones(3), inline="never")
+    assert module.function_names() == ["add_previous", "main"] and str(module).count("tracer.entry_point") == 1
+    for kernel in (add_previous, bundle[add_previous]):
+        a = np.ones(5)
+        kernel.launch(np.int64(1), a)
+        kernel.launch(a, over=range(2, 5))
+        assert_same(a, np.arange(1.0, 6))
+        with pytest.raises(IndexError):
+            kernel.launch(a, over=6)
+
+
+def test_each_kernel_is_a_nested_module_with_one_entry_point(bundle):
+    assert bundle[solve] is bundle["solve & count"] is bundle[solve.id] and "absent" not in bundle and len(bundle) == 2
+    first, second = str(bundle).split("  module @")[1:]
+    assert first.startswith("add_previous") and second.startswith('"solve & count"')
+    assert [part.count("tracer.entry_point") for part in (first, second)] == [1, 1]
+    assert (first.count("func.func"), second.count("func.func private") > 1) == (1, True)
+
+
+def check_solve(kernel):
+    plain, compiled = arguments(), arguments()
+    result = kernel(*compiled)
+    assert_same((result, compiled), (solve(*plain), plain))
+    assert result[1] is compiled[2].x
+
+
+def test_a_saved_bundle_runs_in_a_fresh_process_without_the_source(bundle, tmp_path):
+    bundle.save(tmp_path / "kernels.zip")
+    check_solve(tracer.Bundle.load(tmp_path / "kernels.zip")[solve])
+    program = f"""
+import types, numpy as np, tracer
+state = types.SimpleNamespace(calls=0.0, x=np.zeros(3))
+system = {{"matrix": 2 * np.eye(3), "vector": np.ones(3)}}
+bundle = tracer.Bundle.load({str(tmp_path / "kernels.zip")!r}, {tracer.to_device(0.0).device.platform!r})
+bundle["solve & count"](system, np.ones(2), state)
+print(state.calls, state.x)
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
+        == "1.0 [0.5 0.5 0.5]\n"
+    )
+
+
+def test_a_bundle_of_format_version_1_still_opens():
+    old = tracer.Bundle.load(Path(__file__).with_name("version_1.zip"), "cpu")
+    check_solve(old["solve & count"])
+
+
+def test_wrong_arguments_are_named(bundle):
+    system, unused, state = arguments()
+    for args, message in [
+        ((system, unused), "takes 3 arguments"),
+        (({"matrix": system["matrix"]}, unused, state), "compiled for system ="),
+        ((system, np.ones(3), state), r"float64\[2\], not float64\[3\]"),
+        (({**system, "vector": state.x}, unused, state), "do not overlap"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            bundle[solve](*args)
+
+
+def test_damaged_and_newer_files_are_refused(bundle, tmp_path):
+    path = tmp_path / "kernels.zip"
+    bundle.save(path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    changes = [
+        ({"bundle.json": json.dumps({"format_version": 2})}, "version 2"),
+        ({"bundle.json": "{"}, "cannot load"),
+        ({"0.mlirbc": members["0.mlirbc"][:90]}, "not a valid StableHLO"),
+    ]
+    for change, message in changes:
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, data in (members | change).items():
+                archive.writestr(name, data)
+        with pytest.raises(tracer.ModuleError, match=message):
+            tracer.Bundle.load(path)
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(tracer.ModuleError, match="not a zip file"):
+        tracer.Bundle.load(path)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda *a: 0, "variadic positional"),
+        (lambda **a: 0, "variadic keyword"),
+        (lambda a=1: 0, "a default"),
+        (np.sin, "free function"),
+    ],
+)
+def test_what_cannot_be_a_kernel(function, message):
+    with pytest.raises(TypeError, match=message):
+        tracer.kernel(function)
+
+
+def test_a_kernel_cannot_capture_a_traced_value():
+    with pytest.raises(tracer.TraceError, match="captures a traced value"):
+        tracer.jit(lambda x: tracer.kernel(lambda y: x + y)(x))(1.0)

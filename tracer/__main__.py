@@ -1,0 +1,3 @@
+from tracer.command.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Named entry points, and bundles of them that run without their source."""

@@ -1,0 +1,59 @@
+"""The structure of a kernel's arguments and results, as JSON that names no class of the user's."""
+
+import collections
+import types
+from typing import Any
+
+import numpy as np
+
+from tracer.errors import TraceError
+from tracer.tracing import trees
+from tracer.tracing.calls import Outcome, Spec
+
+_KINDS: dict[str, type] = {"tuple": tuple, "list": list, "dict": dict, "slice": slice, "object": types.SimpleNamespace}
+_MAPS = ("reused_containers", "returned_leaves", "repeated_leaves", "mutated")
+
+
+def encode(node: trees.Node) -> Any:
+    if node is trees.LEAF:
+        return "array"
+    if node[0] != "container":
+        return {"static": _plain(node[2])} if node[0] == "static" else {"again": node[1]}
+    _, (cls, _), keys, children = node
+    kind = next((name for name, base in _KINDS.items() if issubclass(cls, base)), "object")
+    names = getattr(cls, "_fields", keys)
+    return {"kind": kind, "keys": names and list(map(_plain, names)), "children": list(map(encode, children))}
+
+
+def _plain(item: Any) -> Any:
+    if type(item) not in (type(None), bool, int, str):
+        raise TraceError(f"a kernel in a bundle has only None, bools, ints and strings as static values, not {item!r}")
+    return item
+
+
+def decode(data: Any) -> trees.Node:
+    if data == "array":
+        return trees.LEAF
+    if "kind" not in data:
+        return ("static", None, data["static"]) if "static" in data else ("again", data["again"])
+    keys, make_named_tuple = data["keys"], collections.namedtuple
+    cls = make_named_tuple("Result", keys) if data["kind"] == "tuple" and keys else _KINDS[data["kind"]]
+    keys = tuple(keys or ()) if data["kind"] in ("dict", "object") else None
+    return "container", (cls, None), keys, tuple(map(decode, data["children"]))
+
+
+def encode_outcome(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "result": encode(outcome.result),
+        "result_size": outcome.result_size,
+        "changed": list(map(encode, outcome.changed)),
+        "specs": [[list(spec.shape), spec.dtype.name, spec.kind] for spec in outcome.specs],
+        **{name: list(map(list, getattr(outcome, name).items())) for name in _MAPS},
+    }
+
+
+def decode_outcome(data: dict[str, Any]) -> Outcome:
+    specs = [Spec(tuple(shape), np.dtype(dtype), kind) for shape, dtype, kind in data["specs"]]
+    maps = {name: dict(data[name]) for name in _MAPS}
+    changed = tuple(map(decode, data["changed"]))
+    return Outcome(decode(data["result"]), data["result_size"], changed, specs, **maps, returns_views=False)

@@ -1,0 +1,41 @@
+"""What each pass of a pipeline did."""
+
+import collections
+from typing import Any, NamedTuple
+
+from tracer.tables import Table
+
+
+class PassRecord(NamedTuple):
+    """The module after one pass."""
+
+    name: str
+    seconds: float
+    op_counts: collections.Counter[str]
+    functions: int
+    text: str
+    notes: list[str]
+
+
+class Report(list[PassRecord]):
+    """The input, then each module pass. It prints as a table, followed by the passes' notes."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "pass": record.name,
+                "functions": record.functions,
+                "calls": record.op_counts["func.call"],
+                "ops": record.op_counts.total(),
+                "transposes": record.op_counts["stablehlo.transpose"],
+                "seconds": record.seconds,
+            }
+            for record in self
+        ]
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [str(Table(self.rows())), *(f"{record.name}: {note}" for record in self for note in record.notes)]
+        )
+
+    __repr__ = __str__

@@ -1,0 +1,57 @@
+"""Cancelling transposes and reshapes."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from jax.extend.mlir import ir
+
+from tracer.ir import editing
+from tracer.passes.base import ModulePass, register_pass
+from tracer.passes.transposes import boundaries, indices, patterns
+from tracer.passes.transposes.building import RESHAPE, TRANSPOSE, Rule
+
+
+@register_pass
+@dataclass(frozen=True)
+class CancelTransposes(ModulePass):
+    """Composes and drops transposes and reshapes, and folds constant index arithmetic.
+
+    Transposes move down through elementwise ops, and out of calls and loops, to meet each other or an op that can
+    take them in. No step adds one, and each removes an op or moves a transpose on, so it ends.
+    """
+
+    name: ClassVar[str] = "cancel-transposes"
+
+    def run(self, module: ir.Module) -> bool:
+        names = {op.name for op in editing.walk(module.operation)}
+        rules: dict[str, list[Rule]] = {}
+        for table, is_wanted in (
+            (indices.RULES, not names.isdisjoint(indices.CONSUMERS)),
+            (patterns.RULES, TRANSPOSE in names),
+            ({RESHAPE: patterns.simplify_reshape}, RESHAPE in names or TRANSPOSE in names),
+        ):
+            for name, rule in table.items() if is_wanted else ():
+                rules.setdefault(name, []).append(rule)
+        if TRANSPOSE in names:
+            editing.run_builtin_pass(module, "cse")  # or each copy of a transpose would move its own way
+        is_changed = TRANSPOSE in names
+        while rules and (_sweep(module, rules) or (TRANSPOSE in names and boundaries.cancel(module))):
+            is_changed = True
+        return is_changed
+
+
+def _sweep(module: ir.Module, rules: dict[str, list[Rule]]) -> int:
+    # A rewrite only erases its op and ops above it, so those still to come are safe.
+    return sum(_rewrite(op, rules[op.name]) for op in editing.walk(module.operation) if op.name in rules)
+
+
+def _rewrite(op: ir.Operation, rules: list[Rule]) -> bool:
+    for rule in rules:
+        if (result := rule(op)) is not None:
+            sources = {source for source in map(editing.definition, op.operands) if source is not None}
+            editing.replace(op, [result])
+            for source in sources:
+                if source.name in (TRANSPOSE, RESHAPE, "stablehlo.constant") and not editing.is_used(source):
+                    editing.erase(source)
+            return True
+    return False
