@@ -1,14 +1,16 @@
 """Choosing the width of the steps, and the lengths of products, by an estimate of the time that they take."""
 
 import collections
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from blocks.engine import products, schedule
 from blocks.engine.nodes import Node
 from blocks.engine.products import Product
-from blocks.engine.schedule import Run, Step
+from blocks.engine.schedule import Run, Step, Strategy
 
 # Candidates are compared on this many runs from the middle of a longer circuit.
 _SAMPLE = 600
@@ -43,15 +45,25 @@ def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> 
     costs = COSTS.get(platform, COSTS["gpu"])
     runs, narrowest = schedule.runs_of(nodes), max(len(node.qubits) for node in nodes)
     widths = sorted({min(max(candidate, narrowest), nqubits) for candidate in ([width] if width else costs.amplitude)})
-    choices = [(width, with_cnots) for width in widths for with_cnots in {False, any(run.is_cnot for run in runs)}]
     start = max(len(runs) - _SAMPLE, 0) // 2
-    plans = {choice: _plan(runs[start : start + _SAMPLE], nqubits, costs, *choice) for choice in choices}
-    best = min(plans, key=lambda choice: plans[choice].nanoseconds)
-    return plans[best] if len(runs) <= _SAMPLE else _plan(runs, nqubits, costs, *best)
+
+    @functools.cache
+    def trial(strategy: Strategy) -> Plan:
+        return _plan(runs[start : start + _SAMPLE], nqubits, costs, strategy)
+
+    def ranked(strategies: Iterable[Strategy]) -> list[Strategy]:
+        return sorted(strategies, key=lambda strategy: trial(strategy).nanoseconds)
+
+    with_cnots = {False, any(run.is_cnot for run in runs)}
+    best = ranked(itertools.starmap(Strategy, itertools.product(widths, with_cnots)))[:2]
+    if any(len(run.bases) > 1 and not run.is_cnot for run in runs):
+        best = ranked(strategy._replace(joint_worth=worth) for strategy in best for worth in (2, 1, 16))
+    return trial(best[0]) if len(runs) <= _SAMPLE else _plan(runs, nqubits, costs, best[0])
 
 
-def _plan(runs: Sequence[Run], nqubits: int, costs: Costs, width: int, with_cnots: bool) -> Plan:
-    *steps, last = schedule.schedule(runs, nqubits, width, with_cnots)
+def _plan(runs: Sequence[Run], nqubits: int, costs: Costs, strategy: Strategy) -> Plan:
+    *steps, last = schedule.schedule(runs, nqubits, strategy)
+    width = strategy.width
     whole = [products.factorise(step.qubits, step.nodes) for step in steps]
     step_cost = costs.of_step(nqubits, width)
     limits: dict[int, int] = {}

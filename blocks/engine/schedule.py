@@ -10,7 +10,7 @@ import numpy as np
 from blocks.circuits.block import Controls, Qubits
 from blocks.engine.nodes import Node
 
-_LOOKAHEAD_PER_QUBIT = 24
+_LOOKAHEAD_PER_QUBIT = 12
 _BEAM = 12
 _MOST_NODES_IN_A_RUN = 16
 
@@ -31,6 +31,14 @@ class Step(NamedTuple):
     qubits: Qubits
     nodes: list[Node]
     conditions: Controls = ()
+
+
+class Strategy(NamedTuple):
+    """How to fill the steps. Which does best depends on the circuit."""
+
+    width: int
+    with_cnots: bool  # whether a CNOT may go into a matrix, to reach the gates behind it
+    joint_worth: float = 2  # of a run on several qubits, where one on a single qubit is worth 1
 
 
 def runs_of(nodes: Sequence[Node]) -> list[Run]:
@@ -54,8 +62,8 @@ def runs_of(nodes: Sequence[Node]) -> list[Run]:
     return runs
 
 
-def schedule(runs: Sequence[Run], nqubits: int, width: int, cnots_in_matrices: bool) -> Iterator[Step]:
-    """Greedy steps on `width` qubits. The last has CNOTs alone, perhaps none."""
+def schedule(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> Iterator[Step]:
+    """Greedy steps. The last has CNOTs alone, perhaps none."""
     remaining = iter(runs)
     pending: list[Run] = []
     cnots: list[Qubits] = []
@@ -71,12 +79,12 @@ def schedule(runs: Sequence[Run], nqubits: int, width: int, cnots_in_matrices: b
         if pending[0].is_alone:
             taken, chosen = [pending[0]], pending.pop(0).nodes[0].mask
         else:
-            chosen = _best_qubits(pending, width, cnots_in_matrices)
-            taken, pending = _take(pending, _fitting(chosen, cnots_in_matrices))
+            chosen = _best_qubits(pending, strategy)
+            taken, pending = _take(pending, _fitting(chosen, strategy.with_cnots))
             trailing, taken = _take(taken[::-1], lambda run: run.is_cnot)  # those are free in the next step
             taken, pending = taken[::-1], trailing[::-1] + pending
         nodes = [node for run in taken for node in run.nodes]
-        yield Step(cnots, _padded(chosen, nodes[0].conditions, nqubits, width), nodes, nodes[0].conditions)
+        yield Step(cnots, _padded(chosen, nodes[0].conditions, nqubits, strategy.width), nodes, nodes[0].conditions)
         cnots = []
 
 
@@ -106,9 +114,9 @@ def _take(runs: list[Run], is_wanted: Callable[[Run], bool]) -> tuple[list[Run],
     return taken, left
 
 
-def _best_qubits(pending: list[Run], width: int, with_cnots: bool) -> int:
+def _best_qubits(pending: list[Run], strategy: Strategy) -> int:
     """The set of qubits, as a mask, on which the most can be done now. Found by a beam search over unions of needs."""
-    worth = _worth_by_need(pending, width, with_cnots)
+    worth, width = _worth_by_need(pending, strategy), strategy.width
     needs, values = np.array(list(worth)), np.array(list(worth.values()))
     beam, best = np.zeros(1, np.int64), (0.0, 0)
     for _ in range(width):
@@ -124,8 +132,9 @@ def _best_qubits(pending: list[Run], width: int, with_cnots: bool) -> int:
     return best[1]
 
 
-def _worth_by_need(pending: list[Run], width: int, with_cnots: bool) -> dict[int, float]:
+def _worth_by_need(pending: list[Run], strategy: Strategy) -> dict[int, float]:
     """What the runs that could be in this step are worth, by the qubits that they and those before them need."""
+    width, with_cnots, joint_worth = strategy
     worth: dict[int, float] = {}
     everything, closed = -1, 0
     # For each qubit: the basis of its latest commuting runs, what those need, and what the runs before them need.
@@ -142,7 +151,7 @@ def _worth_by_need(pending: list[Run], width: int, with_cnots: bool) -> dict[int
             need = everything
         elif not run.is_cnot:
             # Among equals, the oldest goes first, or stragglers would hold up later steps.
-            worth[need] = worth.get(need, 0) + len(run.bases) * (2 - place / len(pending))
+            worth[need] = worth.get(need, 0) + (joint_worth if len(run.bases) > 1 else 1) * (1.1 - place / len(pending))
         for (qubit, basis), (before, latest) in zip(run.bases.items(), earlier):
             state[qubit] = basis, latest | need, before
             if before < 0:

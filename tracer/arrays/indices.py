@@ -105,7 +105,7 @@ def locate(array: TracedArray, index: Any) -> Located:
         source, result = source + width, result + made
     view: Any = array.viewed(lambda ghost: ghost[(*basic, *([] if has_ellipsis else [...]))])
     if shifts:
-        view.region = view.region._replace(shifts=(*view.region.shifts, *shifts))
+        view.region = view.region._replace(shifts=(*view.region.shifts, *(s for s in shifts if s.limit > 1)))
     if not arrays:
         return Located(view, [], 0, not view.shape and not has_ellipsis)
     if len(arrays) > 1 and any(array.dtype.kind == "b" for array in arrays):

@@ -41,6 +41,8 @@ def load_function(source: str) -> Callable[..., Any]:
 
 def load_module(source: str, device: str | None) -> Module:
     data = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+    if data.startswith(b"PK"):
+        raise ValueError(f"{source} is a zip archive. For a bundle, use tracer.Bundle.load")
     return Module.parse(data if data.startswith(_BYTECODE) else data.decode("utf-8-sig"), device)
 
 

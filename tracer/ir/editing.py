@@ -86,11 +86,16 @@ def declare(name: str, before: Any, symbols: ir.SymbolTable) -> ir.Operation:
 
 def finish(function: ir.Operation, results: list[ir.Value]) -> list[ir.Type]:
     """End the function's body, set its signature, and give the types of its results."""
-    block, types = body_of(function), [result.type for result in results]
-    ir.Operation.create("func.return", [], results, ip=ir.InsertionPoint(block))
-    inputs = [argument.type for argument in block.arguments]
-    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, types))
-    return types
+    ir.Operation.create("func.return", [], results, ip=ir.InsertionPoint(body_of(function)))
+    return update_signature(function)
+
+
+def update_signature(function: ir.Operation) -> list[ir.Type]:
+    """Make it match the body, and give the types of the results."""
+    block = body_of(function)
+    inputs, results = [item.type for item in block.arguments], [item.type for item in terminator(block).operands]
+    function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, results))
+    return results
 
 
 def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
@@ -128,6 +133,14 @@ def calls(root: ir.Operation) -> list[ir.Operation]:
     return [op for op in walk(root) if op.name == "func.call"]
 
 
+def callers(module: ir.Module) -> dict[str, list[ir.Operation]]:
+    """The calls of each function."""
+    found = collections.defaultdict(list)
+    for call in calls(module.operation):
+        found[callee(call)].append(call)
+    return found
+
+
 def custom_call_targets(module: ir.Module) -> set[str]:
     ops = (op for op in walk(module.operation) if op.name == "stablehlo.custom_call")
     return {op.attributes["call_target_name"].value for op in ops}
@@ -150,6 +163,8 @@ def entry_point(module: ir.Module) -> ir.Operation:
     marked = [op for op in defined.values() if ENTRY_POINT in op.attributes]
     named = [op for name, op in defined.items() if name == "main"]
     candidates = marked or named or [op for op in defined.values() if is_public(op)]
+    if not defined:
+        raise ModuleError("a module needs exactly one entry point, and this input is empty or has only nested modules")
     if len(candidates) != 1:
         raise ModuleError(f"a module needs exactly one entry point, and this one has {len(candidates)}")
     return candidates[0]

@@ -56,6 +56,10 @@ def merge(
     entry = editing.entry_point(source)
     editing.mark_entry_point(source, entry)
     editing.run_builtin_pass(source, "symbol-dce")
+    for op in list(source.body.operations):  # such as the meshes that shardings name
+        if op.operation.name == "sdy.mesh" and editing.name_of(op) not in symbols:
+            target.body.append(op)
+            symbols.insert(op)
     functions = editing.functions(source)
     new_names: dict[str, str] = {}
     by_text: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import re
 from typing import Any, TypeAlias
 
+import jax
 import numpy as np
 from jax.extend.mlir import ir
 
@@ -41,7 +42,9 @@ def has_dtype(tensor: ir.Type) -> bool:
 
 def dtype_of(tensor: ir.Type) -> DType:
     if not has_dtype(tensor):
-        raise ModuleError(f"{tensor} has no NumPy equivalent")
+        if isinstance(tensor, ir.RankedTensorType) and tensor.has_static_shape and str(tensor.element_type) == "bf16":
+            return np.dtype(jax.dtypes.bfloat16)  # good for running a module, though not for tracing
+        raise ModuleError(f"{tensor} is not a tensor with a fixed shape and one of NumPy's dtypes")
     return _DTYPES[str(tensor.element_type)]
 
 

@@ -43,23 +43,29 @@ class CompiledKernel(Launchable):
     def __init__(self, module: Module, description: dict[str, Any], device: Any) -> None:
         self.module, self.description = module, description
         self.name, self.id = description["name"], description["id"]
-        kind = inspect.Parameter.POSITIONAL_ONLY
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.signature = inspect.Signature([inspect.Parameter(name, kind) for name in description["parameters"]])
         self._outcome = conventions.decode_outcome(description["outcome"])
         self._bytecode = mlir.module_to_bytecode(module.mlir)
         super().__init__(lambda *args: self._call_module(args), optimize=False, device=device)
 
-    def __call__(self, *args: Any) -> Any:
-        return self.launch(*args)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.launch(*(self.signature.bind(*args, **kwargs).args if kwargs else args))
 
     def _call_module(self, args: tuple[Any, ...]) -> Any:
+        if not self._outcome.reused_containers:  # or changes to the containers would go to copies
+            args = tuple(map(conventions.conformed, args, self.description["arguments"]))
         arguments = calls.Arguments(args, {})
         for name, node, wanted in zip(self.signature.parameters, arguments.node[0], self.description["arguments"]):
             if conventions.encode(node) != wanted:
-                found = json.dumps(conventions.encode(node))
+                found = json.dumps(conventions.encode(node)) + ". A Python int is static, and an np.int64 is not"
                 raise TypeError(f"the kernel {self.name} was compiled for {name} = {json.dumps(wanted)}, not {found}")
         if calls.writes_to_shared_memory(arguments, Function(None), self._outcome):
             raise TraceError(f"the kernel {self.name} was compiled for arguments that do not overlap")
+        try:
+            foreign.matching(arguments.leaves, self.module.argument_types())
+        except TypeError as error:
+            raise TypeError(f"the kernel {self.name}{self.signature} was compiled for other arrays: {error}") from None
         return self._outcome.finish(arguments, foreign.call_module(self._bytecode, arguments.leaves))
 
 

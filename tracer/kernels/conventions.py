@@ -31,6 +31,17 @@ def _plain(item: Any) -> Any:
     return item
 
 
+def conformed(item: Any, wanted: Any) -> Any:
+    """`item` with its dicts in the order that `wanted` encodes, and an int as an array where that has one."""
+    if wanted == "array":
+        return np.int64(item) if type(item) is int else item
+    if type(item) is dict and wanted.get("kind") == "dict" and set(item) == set(wanted["keys"]):
+        return {key: conformed(item[key], child) for key, child in zip(wanted["keys"], wanted["children"])}
+    if type(item) in (list, tuple) and len(item) == len(wanted.get("children", ())):
+        return type(item)(map(conformed, item, wanted["children"])) if item else item
+    return item
+
+
 def decode(data: Any) -> trees.Node:
     if data == "array":
         return trees.LEAF

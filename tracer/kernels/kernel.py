@@ -72,7 +72,7 @@ class Kernel(Launchable):
                 )
         functools.update_wrapper(self, function, updated=())
         self.function, self.name = function, name or function.__name__
-        self.id = f"{function.__module__}.{function.__qualname__}"
+        self.id = f"{function.__module__}.{function.__qualname__}" + (f":{name}" if name else "")
         self.pipeline = None if pipeline is None else parse(pipeline)
         self._outlined = outline(function, name=self.name, pipeline=self.pipeline)
         super().__init__(self)

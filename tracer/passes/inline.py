@@ -1,6 +1,5 @@
 """Deciding which calls stay calls, and replacing the others by their callees' bodies."""
 
-import collections
 import graphlib
 import math
 from collections.abc import Iterator
@@ -35,10 +34,7 @@ class Inline(ModulePass):
         functions = editing.functions(module)
         if len(functions) == 1:
             return False
-        callers = collections.defaultdict(list)
-        for call in editing.calls(module.operation):
-            callers[editing.callee(call)].append(call)
-        budget = self.budget
+        callers, budget = editing.callers(module), self.budget
         # By a function's turn, the calls in it have been dealt with, so its copies need no second look.
         for names in _in_rounds(module):
             sizes = {name: len(editing.walk(functions[name])) - 2 for name in names if callers[name]}

@@ -43,27 +43,53 @@ class Outline(ModulePass):
             function, new_calls = _outline([list(_ops_of(copy, calls)) for copy in copies], module, symbols)
             calls.update(zip(copies, new_calls))
             made.append(function)
-        self._undo_unprofitable(made, module, symbols)
+        kept = self._undo_unprofitable(made, module, symbols)
+        callers = editing.callers(module)
+        for function in reversed(kept):  # larger ones first, so that a constant can go on down
+            _take_in_constants(function, callers[editing.name_of(function)])
         editing.run_builtin_pass(module, "cse")
         merging.renumber(module)
         return True
 
-    def _undo_unprofitable(self, made: list[ir.Operation], module: ir.Module, symbols: ir.SymbolTable) -> None:
+    def _undo_unprofitable(
+        self, made: list[ir.Operation], module: ir.Module, symbols: ir.SymbolTable
+    ) -> list[ir.Operation]:
         """Only now is it known how often each function is called, and how much of it went into smaller ones."""
-        callers = collections.defaultdict(list)
-        for call in editing.calls(module.operation):
-            callers[editing.callee(call)].append(call)
-        kept = 0
+        callers = editing.callers(module)
+        kept = []
         for function in made:
-            names, calls = [op.name for op in editing.walk(function)[:-2]], callers[editing.name_of(function)]
-            repeated = len(names) - names.count(_CONSTANT) - names.count("stablehlo.return")
-            if repeated * len(calls) - len(calls) - repeated - names.count(_CONSTANT) >= max(self.saving, 1):
-                kept += 1
+            calls = callers[editing.name_of(function)]
+            size = sum(op.name != "stablehlo.return" for op in editing.walk(function)[:-2])
+            if (size - 1) * len(calls) - size >= max(self.saving, 1):
+                kept.append(function)
             else:
                 for call in calls:
                     inline_call(call, function)
                 symbols.erase(function)
-        note(f"made {kept} functions")
+        note(f"made {len(kept)} functions")
+        return kept
+
+
+def _take_in_constants(function: ir.Operation, calls: list[ir.Operation]) -> None:
+    """Move in each constant that all the calls pass alike, and that nothing else uses."""
+    block, passed = editing.body_of(function), []
+    for place, argument in enumerate(list(block.arguments)):
+        value = calls[0].operands[place]
+        source = editing.definition(value)
+        is_alike = all(call.operands[place] == value for call in calls) and sum(1 for _ in value.uses) == len(calls)
+        if is_alike and source is not None and source.name == _CONSTANT:
+            argument.replace_all_uses_with(source.clone(ir.InsertionPoint.at_block_begin(block)).result)
+        else:
+            passed.append(place)
+    for place in sorted(set(range(len(block.arguments))) - set(passed), reverse=True):
+        block.erase_argument(place)
+    types = editing.update_signature(function)
+    for call in calls:
+        operands, attributes = [call.operands[place] for place in passed], editing.attributes_of(call)
+        new = ir.Operation.create(
+            "func.call", types, operands, attributes, loc=call.location, ip=ir.InsertionPoint(call)
+        )
+        editing.replace(call, new.results)
 
 
 def _describe(op: ir.Operation, pure: dict[str, ir.Operation]) -> Hashable:
@@ -129,15 +155,9 @@ def _outline(
 
     function = editing.declare(merging.unused_name("outlined", symbols), editing.entry_point(module), symbols)
     block = function.regions[0].blocks.append()
-    end, parameters, outside = ir.InsertionPoint(block), [], {}
+    end, outside = ir.InsertionPoint(block), {}
     for values, places in inputs.items():
-        source = editing.definition(values[0])
-        if len(set(values)) == 1 and source is not None and source.name == _CONSTANT:
-            stand_in = source.clone(end).result
-        else:
-            stand_in = block.add_argument(values[0].type, model[0].location)
-            parameters.append(values)
-        outside.update(dict.fromkeys(places, stand_in))
+        outside.update(dict.fromkeys(places, block.add_argument(values[0].type, model[0].location)))
     clones: dict[ir.Value, ir.Value] = {}
     for i, op in enumerate(model):
         clone = op.clone(end)
@@ -149,7 +169,7 @@ def _outline(
     calls, callee = [], {"callee": ir.FlatSymbolRefAttr.get(editing.name_of(function))}
     # One copy's result may be another's input, so the calls are all made before any op is replaced.
     for number, copy in enumerate(copies):
-        operands, place = [values[number] for values in parameters], ir.InsertionPoint(copy[-1])
+        operands, place = [values[number] for values in inputs], ir.InsertionPoint(copy[-1])
         calls.append(
             ir.Operation.create("func.call", types, operands, callee, loc=copy[-1].location, ip=place).operation
         )

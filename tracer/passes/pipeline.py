@@ -10,13 +10,15 @@ from typing import Any, TypeAlias
 
 from tracer.passes.base import PASSES, ModulePass, Pass
 
-Pipeline: TypeAlias = str | Mapping[str, Mapping[str, Any] | None] | Sequence[Pass | str]
+Pipeline: TypeAlias = Pass | str | Mapping[str, Mapping[str, Any] | None] | Sequence[Pass | str]
 
 _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
 
 
 def parse(pipeline: Pipeline) -> tuple[Pass, ...]:
-    if isinstance(pipeline, str):
+    if isinstance(pipeline, Pass):
+        passes = [pipeline]
+    elif isinstance(pipeline, str):
         passes = _parse_text(pipeline)
     elif isinstance(pipeline, Mapping):
         passes = [_make(name, options or {}) for name, options in pipeline.items()]
@@ -52,6 +54,8 @@ def _literal(word: str) -> Any:
 
 def _make(name: str, options: Mapping[str, Any]) -> Pass:
     _check_known("pass", name, PASSES)
+    if not isinstance(options, Mapping):
+        raise TypeError(f"the options of {name} are a dict of names to values, not {options!r}")
     cls: Any = PASSES[name]
     options = {key.replace("-", "_"): value for key, value in options.items()}
     for key in options:

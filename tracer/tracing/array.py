@@ -20,7 +20,7 @@ from tracer.tracing.views import View
 Kind = Literal["array", "scalar", "number"]
 
 _METHODS_THAT_ARE_FUNCTIONS = {
-    *("all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "conj", "conjugate", "cumprod", "cumsum"),
+    *("all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "cumprod", "cumsum"),
     *("diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
     *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
@@ -229,6 +229,11 @@ class TracedArray(NDArrayOperatorsMixin):
         if dtype is None or np.dtype(dtype) == self.dtype:
             return self[...]
         return self.known("an array of another dtype").view(dtype)
+
+    def conjugate(self) -> Any:
+        return np.conjugate(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
 
     def flatten(self, order: Any = "C") -> Any:
         return np.ravel(self, order).copy()

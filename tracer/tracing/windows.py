@@ -69,7 +69,7 @@ def _candidates(
     if not gapped:
         yield (total,), (1,), joined
         cuts = sorted({total, 1, *(abs(stride) for _, stride in (*joined, *shifts) if stride)}, reverse=True)
-        if all(outer % inner == 0 for outer, inner in itertools.pairwise(cuts)):
+        if cuts[0] == total and all(outer % inner == 0 for outer, inner in itertools.pairwise(cuts)):
             yield tuple(outer // inner for outer, inner in itertools.pairwise(cuts)), tuple(cuts[1:]), joined
 
 

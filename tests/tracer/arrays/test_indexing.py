@@ -32,6 +32,10 @@ def test_the_last_of_repeated_writes_wins():
     check(write, np.zeros(4), np.array([1, 1, 0, -3, 0]))
 
 
+def test_the_conjugate_of_a_real_array_is_that_array():
+    check(lambda a, z: (a.conj().fill(1), z.conj().fill(1)), sample(2), sample(2, complex))
+
+
 def test_rows_by_a_list():
     assert tracer.jit(lambda a: a[[0, 2, 3]])(np.eye(4)).shape == (3, 4)
 

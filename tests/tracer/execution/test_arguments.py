@@ -241,3 +241,12 @@ def test_a_failed_call_leaves_a_concrete_array_as_it_was():
 def test_bad_options_fail_at_once(options, message):
     with pytest.raises(ValueError, match=message):
         tracer.jit(np.sin, **options)
+
+
+def test_overlapping_arguments_of_one_element():
+    def copy_first(a, b, k):
+        a[k] = b[0] + 1
+
+    a = np.zeros(2)[::2]
+    tracer.jit(copy_first)(a, a[::-1], np.int64(-1))
+    assert a[0] == 1

@@ -98,3 +98,16 @@ def test_hlo_call_differentiates_what_jax_lowered():
         text, expected = jax.jit(function).lower(x).as_text(), jax.value_and_grad(function)(x)
     actual = tracer.value_and_grad(lambda x: tracer.hlo_call(text, x))(x)
     assert_same(actual, tuple(map(np.asarray, expected)))
+
+
+def test_modules_with_random_keys_and_bfloat16_run():
+    key, x = jax.random.key(3), np.ones(2, jnp.bfloat16)
+    text = jax.jit(lambda key, x: (jax.random.uniform(key), x + 1)).lower(key, x).as_text()
+    number, doubled = tracer.Module.parse(text).transform("inline,cse").run(np.asarray(jax.random.key_data(key)), x)
+    assert number == jax.random.uniform(key) and doubled.dtype == x.dtype and (doubled == 2).all()
+
+
+def test_a_module_with_a_callback_is_refused():
+    text = jax.jit(lambda x: jax.pure_callback(np.sin, x, x)).lower(np.float32(1)).as_text()
+    with pytest.raises(tracer.ModuleError, match="calls back"):
+        tracer.Module.parse(text).run(np.float32(1))

@@ -39,7 +39,7 @@ def bundle():
 
 def test_a_kernel_can_be_queried():
     assert tracer.is_kernel(solve) and not tracer.is_kernel(arguments)
-    assert (solve.name, solve.id, solve.argument_count) == ("solve & count", f"{__name__}.solve", 3)
+    assert (solve.name, solve.id, solve.argument_count) == ("solve & count", f"{__name__}.solve:solve & count", 3)
     assert str(solve.signature) == "(system, unused, state)"
 
 
@@ -143,3 +143,13 @@ def test_what_cannot_be_a_kernel(function, message):
 def test_a_kernel_cannot_capture_a_traced_value():
     with pytest.raises(tracer.TraceError, match="captures a traced value"):
         tracer.jit(lambda x: tracer.kernel(lambda y: x + y)(x))(1.0)
+
+
+def test_natural_ways_to_call_a_bundled_kernel():
+    def make(factor):
+        return tracer.kernel(lambda i, pair: factor * pair["x"][i] - pair["y"], name=f"times_{factor}")
+
+    bundle, kernels = tracer.Bundle(), [make(1), make(2)]
+    for kernel in kernels:
+        bundle.add(kernel, np.int64(0), {"x": np.zeros(2), "y": 0.0})
+    assert bundle[kernels[1].id](1, pair={"y": 1.0, "x": np.array([3.0, 4.0])}) == 7

@@ -106,3 +106,10 @@ def test_options_are_typed():
     for pipeline in ("inline{budget=much}", "outline{saving=1.5}", "inline{policy=3}"):
         with pytest.raises(ValueError, match=r" of (inline|outline) is "):
             tracer.jit(np.sin, pipeline=pipeline)
+
+
+def test_outlining_does_not_copy_a_constant_into_branches():
+    table = np.arange(3, dtype=np.float32)
+    branches = [lambda x: jnp.sin(x * table), lambda x: jnp.sin(x * table)]
+    module = tracer.Module.parse(jax.jit(lambda i, x: jax.lax.switch(i, branches, x)).lower(0, table).as_text())
+    assert module.transform("outline").op_counts().total() <= module.op_counts().total()

@@ -45,6 +45,7 @@ def test_never_keeps_the_calls_through_xla():
         (lambda a, b: (np.sin(a.T) * 2 > b.T).T, 0),
         (lambda a, b: inner(a).T.copy().reshape(3, 2).copy().T, 0),
         (lambda a, b: a.T @ b, 0),
+        (lambda a, b: np.where(a.T > 0, np.sin(a.T) + np.cos(a.T), b.T).T, 0),
         (lambda a, b: a[:1].copy().T, 0),
         (lambda a, b: a.T * b.T, 1),
         (lambda a, b: (a.T * 2, a.T + 1, a.T), 1),

@@ -51,7 +51,7 @@ def test_passes_keep_the_results_and_their_promises(seed):
     for before in (module, flat):
         cancelled, outlined = before.transform("cancel-transposes"), before.transform("outline{saving=1}")
         assert cancelled.op_counts()["stablehlo.transpose"] <= before.op_counts()["stablehlo.transpose"]
-        assert cancelled.transform("cancel-transposes").op_counts() <= cancelled.op_counts()
+        assert cancelled.transform("cancel-transposes").op_counts() == cancelled.op_counts()
         assert outlined.op_counts().total() <= before.op_counts().total()
         for after in (cancelled, outlined.transform("cse")):
             np.testing.assert_allclose(after.run(x), expected, atol=1e-9)

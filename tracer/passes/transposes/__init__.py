@@ -7,6 +7,7 @@ from jax.extend.mlir import ir
 
 from tracer.ir import editing
 from tracer.passes.base import ModulePass, register_pass
+from tracer.passes.cse import CSE
 from tracer.passes.transposes import boundaries, indices, patterns
 from tracer.passes.transposes.building import RESHAPE, TRANSPOSE, Rule
 
@@ -32,12 +33,15 @@ class CancelTransposes(ModulePass):
         ):
             for name, rule in table.items() if is_wanted else ():
                 rules.setdefault(name, []).append(rule)
-        if TRANSPOSE in names:
-            editing.run_builtin_pass(module, "cse")  # or each copy of a transpose would move its own way
-        is_changed = TRANSPOSE in names
-        while rules and (_sweep(module, rules) or (TRANSPOSE in names and boundaries.cancel(module))):
-            is_changed = True
-        return is_changed
+        if TRANSPOSE not in names:
+            is_changed = False
+            while rules and _sweep(module, rules):
+                is_changed = True
+            return is_changed
+        while True:
+            CSE().run(module)  # or copies of a transpose would each go their own way, and dead ones be in the way
+            if not (_sweep(module, rules) or boundaries.cancel(module)):
+                return True
 
 
 def _sweep(module: ir.Module, rules: dict[str, list[Rule]]) -> int:

@@ -1,7 +1,5 @@
 """Cancelling transposes across calls and loops. Each rule only puts transposes side by side, for the patterns."""
 
-import collections
-
 from jax.extend.mlir import ir
 
 from tracer.ir import editing
@@ -9,12 +7,8 @@ from tracer.passes.transposes.building import TRANSPOSE, inverse, permutation, s
 
 
 def cancel(module: ir.Module) -> bool:
-    callers, loops = collections.defaultdict(list), []
-    for op in editing.walk(module.operation):
-        if op.name == "func.call":
-            callers[editing.callee(op)].append(op)
-        elif op.name == "stablehlo.while":
-            loops.append(op)
+    callers = editing.callers(module)
+    loops = [op for op in editing.walk(module.operation) if op.name == "stablehlo.while"]
     moved = sum(_out_of_loop(loop, place) for loop in loops for place in range(len(loop.results)))
     named = {op.attributes[key].value for op, key in editing.referred_to(module.operation) if op.name != "func.call"}
     for name, function in editing.functions(module).items():
@@ -25,8 +19,7 @@ def cancel(module: ir.Module) -> bool:
             moved += sum(_out_of_argument(argument, callers[name]) for argument in body.arguments)
             end = editing.terminator(body)
             moved += sum(_out_of_result(end, place, callers[name]) for place in range(len(end.operands)))
-            types = ir.FunctionType.get([item.type for item in body.arguments], [item.type for item in end.operands])
-            function.attributes["function_type"] = ir.TypeAttr.get(types)
+            editing.update_signature(function)
     return bool(moved)
 
 

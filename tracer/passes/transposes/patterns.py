@@ -1,5 +1,7 @@
 """Rewrites of one op and the transposes or reshapes that feed it."""
 
+import functools
+
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
@@ -22,7 +24,8 @@ from tracer.passes.transposes.building import (
     users,
 )
 
-_DOT = "stablehlo.dot_general"
+_DOT, _IOTA = "stablehlo.dot_general", "stablehlo.iota"
+_LARGEST_EXPRESSION = 64
 
 
 def simplify_reshape(op: ir.Operation) -> ir.Value | None:
@@ -42,11 +45,13 @@ def _simplify_transpose(op: ir.Operation) -> ir.Value | None:
     moved = [axis for axis, size in zip(axes, op.result.type.shape) if size != 1]
     if moved == sorted(moved) and op.result.type.has_static_shape:
         return create(op, RESHAPE, [operand], op.result.type)
-    return _transposed_for_free(op, operand, axes) or _swap_factors(op, operand, axes)
+    return _transposed_for_free(op, operand, axes) or _swap_factors(op, operand, axes) or _meet_above(op, operand, axes)
 
 
 def _is_free_to_transpose(value: ir.Value) -> bool:
-    return bool(source(value, BROADCAST) or (source(value, CONSTANT) and tensors.has_dtype(value.type)))
+    return bool(
+        source(value, BROADCAST) or source(value, _IOTA) or (source(value, CONSTANT) and tensors.has_dtype(value.type))
+    )
 
 
 def _transposed_for_free(before: ir.Operation, value: ir.Value, axes: list[int]) -> ir.Value | None:
@@ -55,6 +60,9 @@ def _transposed_for_free(before: ir.Operation, value: ir.Value, axes: list[int])
     if broadcast := source(value, BROADCAST):
         places = tensors.integers(map(axes.index, broadcast.attributes["broadcast_dimensions"]))
         return create(before, BROADCAST, broadcast.operands, resized(value.type, shape), broadcast_dimensions=places)
+    if iota := source(value, _IOTA):
+        axis = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), axes.index(iota.attributes["iota_dimension"].value))
+        return create(before, _IOTA, [], resized(value.type, shape), iota_dimension=axis)
     elements = elements_of(value)
     return (
         None if elements is None else constant(before, elements.transpose(axes) if elements.ndim else elements, shape)
@@ -75,6 +83,35 @@ def _swap_factors(op: ir.Operation, value: ir.Value, axes: list[int]) -> ir.Valu
     if "precision_config" in attributes:
         attributes["precision_config"] = ir.ArrayAttr.get(list(attributes["precision_config"])[::-1])
     return create(op, _DOT, list(dot.operands)[::-1], op.result.type, **attributes)
+
+
+def _meet_above(op: ir.Operation, value: ir.Value, axes: list[int]) -> ir.Value | None:
+    """Cancel against the inverse transposes that an elementwise expression starts from, however often it uses them."""
+    inside: dict[ir.Value, ir.Operation] = {}
+    pending = [value]
+    for item in pending:
+        found = editing.definition(item)
+        if item in inside or not item.type.shape or _is_free_to_transpose(item):
+            continue
+        if found and found.name in ELEMENTWISE_OPS and len(inside) < _LARGEST_EXPRESSION:
+            inside[item] = found
+            pending += found.operands
+        elif not (found and found.name == TRANSPOSE and permutation(found) == inverse(axes)):
+            return None
+    allowed = {op, *inside.values()}
+    if not inside or any(users(item) - allowed for item in inside):
+        return None
+
+    @functools.cache
+    def rebuilt(item: ir.Value) -> ir.Value:
+        if item in inside:
+            operands, result = list(map(rebuilt, inside[item].operands)), resized(item.type, op.result.type.shape)
+            return create(op, inside[item].name, operands, result, **editing.attributes_of(inside[item]))
+        if transpose := source(item, TRANSPOSE):
+            return transpose.operands[0]
+        return _transposed_for_free(op, item, axes) if item.type.shape else item
+
+    return rebuilt(value)
 
 
 def _sink_transposes(op: ir.Operation) -> ir.Value | None:
