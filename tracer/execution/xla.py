@@ -70,7 +70,7 @@ class Executable:
     def __init__(self, module: ir.Module, device: Any = None, donated: Sequence[int] = ()) -> None:
         entry = editing.entry_point(module)
         self._convention = convention_of(entry)
-        sharding = None if device is None else jax.sharding.SingleDeviceSharding(device)
+        sharding = None if device is None else jax.sharding.make_single_device_sharding(device)
         types = array_types(editing.signature(entry).inputs)
         function = functools.partial(run_module.bind, module=module)
         with jax.enable_x64(True):
