@@ -38,5 +38,6 @@ def test_the_heisenberg_example_finds_the_ground_energy(tmp_path):
     matrix = circuits.qiskit_operator(12, terms).to_matrix(sparse=True)
     assert exact == pytest.approx(scipy.sparse.linalg.eigsh(matrix, 1, which="SA")[0][0], abs=1e-7)
     assert exact < found < exact + 1e-2 and "outlined" in output
+    assert int(re.search(r"^fused .* (\S+)$", output, re.M)[1].replace(",", "")) < 1_000_000
     singlets = tracer.Module.parse((tmp_path / "cost.mlir").read_text("utf-8")).run(np.zeros(55))
     assert singlets == pytest.approx(-3 * 6)

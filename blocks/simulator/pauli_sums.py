@@ -17,11 +17,12 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
+from blocks.engine.products import numbered
 
 # Passes over a small state are done together, up to this many amplitudes.
 _AMPLITUDES_AT_ONCE = 1 << 14
 _LARGEST_PRECOMPUTED = 256
-_LARGEST_DENSE_SECTOR = 1024
+_MOST_SECTOR_ELEMENTS = 1 << 18
 
 
 class _Passes(NamedTuple):
@@ -155,15 +156,21 @@ def _real_expectation(terms: Sequence[Term], weights: Array, vector: Array) -> A
 
 
 def expectation_in_sector(terms: Sequence[Term], basis: Array, amplitudes: Array) -> Array | None:
-    """The expectation in a state that is zero outside `basis`. None if the operator's matrix there will not do."""
-    weights = weights_of(terms)
-    if tracer.is_traced(weights) or weights.dtype.kind == "c" or len(basis) > _LARGEST_DENSE_SECTOR:
+    """The expectation in a state that is zero outside `basis`. None if the operator's elements there will not do."""
+    weights, flips = weights_of(terms), len({term.x for term in terms})
+    if tracer.is_traced(weights) or weights.dtype.kind == "c" or len(basis) * flips > _MOST_SECTOR_ELEMENTS:
         return None
-    matrix = dense_matrix(terms, weights, basis)
-    matrix = (matrix if amplitudes.dtype.kind == "c" else matrix.real).astype(amplitudes.dtype)
+    # A real matrix product does several elements in the time of one gather.
+    is_dense = amplitudes.dtype.kind != "c" and len(basis) <= 4 * flips
+    columns, elements = (None, dense_matrix(terms, weights, basis)) if is_dense else _elements(terms, weights, basis)
+    is_real = amplitudes.dtype.kind != "c" or not elements.imag.any()
+    elements = elements.real.astype(np.finfo(amplitudes.dtype).dtype) if is_real else elements.astype(amplitudes.dtype)
 
     def measure(vector: Array) -> Any:
-        image = matrix @ vector
+        if columns is None:
+            image = elements @ vector
+        else:
+            image = np.sum(elements * np.take(vector, columns.astype(np.uint32), mode="clip"), 0)
         return np.sum(np.conj(vector) * image).real, image
 
     expect = tracer.custom_vjp(lambda vector: measure(vector)[0])
@@ -171,11 +178,19 @@ def expectation_in_sector(terms: Sequence[Term], basis: Array, amplitudes: Array
     return expect(amplitudes)
 
 
+def _elements(terms: Sequence[Term], weights: Array, basis: Array) -> tuple[Array, Array]:
+    """For each set of flipped qubits and each of the sorted basis states, the column and the element there."""
+    flips, places = numbered([term.x for term in terms])
+    targets = basis ^ np.array(flips)[:, None]
+    columns, elements = np.minimum(np.searchsorted(basis, targets), len(basis) - 1), np.zeros(targets.shape, complex)
+    for (x, z, _, _), weight, place in zip(terms, weights, places):
+        elements[place] += weight * paulis.row_phase(x, z) * paulis.signs(z, basis)
+    return columns, elements * (basis[columns] == targets)
+
+
 def dense_matrix(terms: Sequence[Term], weights: Array, basis: Array) -> Array:
-    """The elements between these sorted basis states, for plain weights."""
-    matrix, rows = np.zeros((len(basis), len(basis)), complex), np.arange(len(basis))
-    for (x, z, _, _), weight in zip(terms, weights):
-        columns = np.minimum(np.searchsorted(basis, basis ^ x), len(basis) - 1)
-        inside = basis[columns] == basis ^ x
-        matrix[rows[inside], columns[inside]] += weight * paulis.row_phase(x, z) * paulis.signs(z, basis[inside])
+    """The matrix between these sorted basis states, for plain weights."""
+    columns, elements = _elements(terms, weights, basis)
+    matrix = np.zeros((len(basis), len(basis)), complex)
+    np.add.at(matrix, (np.arange(len(basis)), columns), elements)
     return matrix
