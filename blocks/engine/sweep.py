@@ -17,14 +17,14 @@ from blocks.engine.schedule import Step
 
 
 def run(plan: Plan, vector: Array) -> Array:
-    nqubits, real = len(vector).bit_length() - 1, np.finfo(vector.dtype).dtype
+    nqubits = len(vector).bit_length() - 1
     forward, backward, conditions = _tables(plan.steps, nqubits)
     pairs = np.stack([vector.real, vector.imag], -1)
     if plan.products:
         weights = _real_form(products.multiply_out(plan.products, vector.dtype))
         pairs = _reversible(forward[:-1], backward[:-1], conditions)(pairs.reshape(-1, weights.shape[-1]), weights)
     pairs = _permutation(forward[-1], backward[-1])(pairs.reshape(-1, 2))
-    return pairs[:, 0] + pairs[:, 1] * np.result_type(real, 1j).type(1j)
+    return pairs[:, 0] + pairs[:, 1] * 1j
 
 
 def _real_form(matrices: Array) -> Array:

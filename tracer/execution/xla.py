@@ -42,10 +42,9 @@ def _lower(context: Any, *arguments: ir.Value, module: ir.Module) -> Any:
     if overlapping_updates.IS_NEEDED and "cpu" in outer.platforms:
         module = editing.copy_module(module, outer.context)
         overlapping_updates.separate_updates(module)
-    targets = editing.custom_call_targets(module)
-    if any("python" in target for target in targets):
+    if editing.calls_python(module):
         raise ModuleError("the module calls back into the Python process that made it, so it cannot run here")
-    if any(target.startswith("lapack_") for target in targets):
+    if any(target.startswith("lapack_") for target in editing.custom_call_targets(module)):
         _load_lapack()
     entry = merging.merge(module, outer.module, outer.symbol_table, "program", str)
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results

@@ -146,6 +146,11 @@ def custom_call_targets(module: ir.Module) -> set[str]:
     return {op.attributes["call_target_name"].value for op in ops}
 
 
+def calls_python(module: ir.Module) -> bool:
+    """Whether it has one of JAX's callbacks, which only the JAX function that made it can serve."""
+    return any("python" in target for target in custom_call_targets(module))
+
+
 def callee(call: ir.Operation) -> str:
     return str(call.attributes["callee"].value)
 

@@ -27,7 +27,7 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
         traced = jax.jit(lambda *arrays: function(*arrays), keep_unused=True).trace(*types)
         # By default JAX turns large constants into arguments that only it knows how to fill.
         lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
-    if any("python" in target for target in editing.custom_call_targets(lowered)):
+    if editing.calls_python(lowered):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
     originals = {name_for_jax(symbol): op for symbol, op in editing.functions(program.module).items()}
     names = {}
