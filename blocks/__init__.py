@@ -2,13 +2,90 @@
 
 import tracer
 from blocks.circuits.block import Block
-from blocks.circuits.composites import chain, control, kron, put, repeat
-from blocks.circuits.gates import CNOT, CZ, I2, SWAP, H, Rx, Ry, Rz, S, T, Toffoli, X, Y, Z, matblock, phase, shift
+from blocks.circuits.channels import (
+    amplitude_damping,
+    bit_flip,
+    depolarising,
+    pauli_error,
+    phase_damping,
+    phase_flip,
+    reset,
+    thermal_relaxation,
+)
+from blocks.circuits.composites import chain, control, kron, put, repeat, subroutine
+from blocks.circuits.counting import depth, gatecount
+from blocks.circuits.exponentials import time_evolve
+from blocks.circuits.gates import gate, matblock
+from blocks.circuits.measurements import measurement, when
+from blocks.circuits.named import (
+    CNOT,
+    CZ,
+    I2,
+    ISWAP,
+    P0,
+    P1,
+    SWAP,
+    SX,
+    U3,
+    H,
+    ISWAPdag,
+    Pd,
+    Pu,
+    Rx,
+    Ry,
+    Rz,
+    S,
+    Sdag,
+    SXdag,
+    T,
+    Tdag,
+    Toffoli,
+    X,
+    Y,
+    Z,
+    double_excitation,
+    fSim,
+    phase,
+    shift,
+    single_excitation,
+)
+from blocks.circuits.parameters import dispatch, parameters
 from blocks.circuits.paulis import pauli, pauli_sum
-from blocks.passes import FuseGates
-from blocks.simulator.gate_by_gate import mat
-from blocks.simulator.rotations import rot
-from blocks.simulator.state import State, apply, expect, probs, statevec, zero_state
+from blocks.circuits.simplification import simplify
+from blocks.library.algorithms import hadamard_test, phase_estimation, qft, swap_test
+from blocks.library.ansatzes import (
+    excitation,
+    excitation_generator,
+    qaoa,
+    uccsd,
+    uccsd_excitations,
+    variational_circuit,
+)
+from blocks.library.models import heisenberg, ising, maxcut
+from blocks.passes.cancel_inverses import CancelInverses
+from blocks.passes.circuit import Circuit, CircuitPass
+from blocks.passes.decompose import Decompose
+from blocks.passes.fuse_gates import FuseGates
+from blocks.passes.merge_rotations import MergeRotations
+from blocks.passes.rules import RULES, rule
+from blocks.passes.running import transform
+from blocks.simulator.application import apply
+from blocks.simulator.checked_blocks import kraus, mixed_unitary, projector, reflect, rot
+from blocks.simulator.expectation import expect
+from blocks.simulator.information import entropy, fidelity, partial_trace, tracedist
+from blocks.simulator.matrices import mat, superoperator
+from blocks.simulator.preparation import (
+    density_matrix,
+    from_vector,
+    ghz_state,
+    product_state,
+    random_state,
+    uniform_state,
+    zero_state,
+)
+from blocks.simulator.properties import commutes, is_hermitian, is_unitary
+from blocks.simulator.sampling import measure, probs, sample
+from blocks.simulator.state import DensityMatrix, State, stack_states, statevec
 
 tracer.mark_library(__file__)
 
@@ -16,35 +93,110 @@ __all__ = [
     "CNOT",
     "CZ",
     "I2",
+    "ISWAP",
+    "P0",
+    "P1",
+    "RULES",
     "SWAP",
+    "SX",
+    "U3",
     "Block",
+    "CancelInverses",
+    "Circuit",
+    "CircuitPass",
+    "Decompose",
+    "DensityMatrix",
     "FuseGates",
     "H",
+    "ISWAPdag",
+    "MergeRotations",
+    "Pd",
+    "Pu",
     "Rx",
     "Ry",
     "Rz",
     "S",
+    "SXdag",
+    "Sdag",
     "State",
     "T",
+    "Tdag",
     "Toffoli",
     "X",
     "Y",
     "Z",
+    "amplitude_damping",
     "apply",
+    "bit_flip",
     "chain",
+    "commutes",
     "control",
+    "density_matrix",
+    "depolarising",
+    "depth",
+    "dispatch",
+    "double_excitation",
+    "entropy",
+    "excitation",
+    "excitation_generator",
     "expect",
+    "fSim",
+    "fidelity",
+    "from_vector",
+    "gate",
+    "gatecount",
+    "ghz_state",
+    "hadamard_test",
+    "heisenberg",
+    "is_hermitian",
+    "is_unitary",
+    "ising",
+    "kraus",
     "kron",
     "mat",
     "matblock",
+    "maxcut",
+    "measure",
+    "measurement",
+    "mixed_unitary",
+    "parameters",
+    "partial_trace",
     "pauli",
+    "pauli_error",
     "pauli_sum",
     "phase",
+    "phase_damping",
+    "phase_estimation",
+    "phase_flip",
     "probs",
+    "product_state",
+    "projector",
     "put",
+    "qaoa",
+    "qft",
+    "random_state",
+    "reflect",
     "repeat",
+    "reset",
     "rot",
+    "rule",
+    "sample",
     "shift",
+    "simplify",
+    "single_excitation",
+    "stack_states",
     "statevec",
+    "subroutine",
+    "superoperator",
+    "swap_test",
+    "thermal_relaxation",
+    "time_evolve",
+    "tracedist",
+    "transform",
+    "uccsd",
+    "uccsd_excitations",
+    "uniform_state",
+    "variational_circuit",
+    "when",
     "zero_state",
 ]

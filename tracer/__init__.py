@@ -11,11 +11,13 @@ from tracer.execution.compare import compare
 from tracer.execution.devices import to_device
 from tracer.execution.jit import Compiled, code_hlo, code_xla, compile, jit
 from tracer.execution.module import Module
-from tracer.execution.options import tracing_passes
+from tracer.execution.options import active_report, tracing_passes
 from tracer.execution.transformations import grad, hessian, hlo_call, jacobian, jax_call, jvp, value_and_grad, vjp, vmap
 from tracer.kernels.bundle import Bundle
 from tracer.kernels.kernel import is_kernel, kernel
 from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, Outline, SymbolDCE, TracingPass, register_pass
+from tracer.passes.pipeline import parse as parse_pipeline
+from tracer.passes.report import PassRecord, Report
 from tracer.tables import Table
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
@@ -34,12 +36,15 @@ __all__ = [
     "ModuleError",
     "ModulePass",
     "Outline",
+    "PassRecord",
+    "Report",
     "Static",
     "SymbolDCE",
     "Table",
     "TraceError",
     "TracedArray",
     "TracingPass",
+    "active_report",
     "asarray",
     "code_hlo",
     "code_xla",
@@ -63,6 +68,7 @@ __all__ = [
     "linear_form",
     "mark_library",
     "outline",
+    "parse_pipeline",
     "platform",
     "register_pass",
     "scan",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
@@ -22,11 +22,17 @@ class Placed(NamedTuple):
     qubits: Qubits
     controls: Controls = ()
 
+    def shifted(self, offset: int) -> Placed:
+        controls = tuple((qubit + offset, value) for qubit, value in self.controls)
+        return Placed(self.block, tuple(qubit + offset for qubit in self.qubits), controls)
+
 
 class Block:
-    """An immutable linear map on `nqubits` qubits."""
+    """An immutable map on `nqubits` qubits. Blocks are equal if they are built alike from equal numbers."""
 
     nqubits: int
+    angles: tuple[Array, ...] = ()  # its own parameters
+    is_linear = True  # whether it acts on amplitudes, as noise and measurements do not
     __array_ufunc__ = None  # so that `np.float64(2) * block` comes here
 
     def _set(self, **fields: Any) -> None:
@@ -38,8 +44,23 @@ class Block:
     def __tracer_state__(self) -> dict[str, Any]:
         return vars(self)
 
+    def __tracer_reads__(self) -> list[Any]:
+        return list({item for item in held_by(self) if isinstance(item, tracer.Static)})
+
+    def replaced(self, **fields: Any) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **fields)
+        return copy
+
     def adjoint(self) -> Block:
-        raise NotImplementedError
+        raise TypeError(f"{self.label()} has no adjoint")
+
+    def conjugate(self) -> Block:
+        """The block whose matrix has the conjugate elements."""
+        return self.with_children([child.conjugate() for child in self.children()])
+
+    def with_children(self, children: Sequence[Block]) -> Block:
+        return self
 
     def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed] | None:
         """The blocks that this one applies in turn when it is placed so, or None if it is not made that way."""
@@ -53,6 +74,12 @@ class Block:
 
     def __repr__(self) -> str:
         return "\n".join(_tree_lines(self))
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Block) and _structure(self) == _structure(other))
+
+    def __hash__(self) -> int:
+        return hash(_structure(self))
 
     def __matmul__(self, other: Block) -> Block:
         return Chain([checked(other), self])
@@ -81,6 +108,11 @@ class Block:
         return Scale(weight, self)
 
     __rmul__ = __mul__
+
+    def __pow__(self, exponent: int) -> Block:
+        if not hasattr(exponent, "__index__") or exponent < 0:
+            raise ValueError(f"the power of a block is an int from 0 up, not {exponent!r}")
+        return Chain([self] * exponent, self.nqubits)
 
     def __truediv__(self, divisor: Any) -> Block:
         return Scale(1 / scalar(divisor, "a divisor"), self)
@@ -112,6 +144,9 @@ class _Sequence(Block):
                 flat.append(block)
         return flat
 
+    def with_children(self, children: Sequence[Block]) -> Block:
+        return self.replaced(blocks=tuple(children))
+
     def __tracer_state__(self) -> dict[str, Any]:
         if any(type(block) is type(self) for block in self.blocks):
             self._set(blocks=tuple(self.children()))
@@ -138,23 +173,37 @@ class Add(_Sequence):
         return Add([block.adjoint() for block in self.children()], self.nqubits)
 
 
-class Scale(Block):
-    """A multiple of a block. The weight may be traced."""
+class Wrapper(Block):
+    """A block that is made of one other."""
 
-    weight: Array
     block: Block
-
-    def __init__(self, weight: Array, block: Block) -> None:
-        self._set(weight=scalar(weight, "a weight"), block=block, nqubits=block.nqubits)
 
     def children(self) -> Sequence[Block]:
         return [self.block]
+
+    def with_children(self, children: Sequence[Block]) -> Block:
+        return self.replaced(block=children[0])
+
+    def adjoint(self) -> Block:
+        return self.replaced(block=self.block.adjoint())
+
+
+class Scale(Wrapper):
+    """A multiple of a block. The weight may be traced."""
+
+    weight: Array
+
+    def __init__(self, weight: Array, block: Block) -> None:
+        self._set(weight=scalar(weight, "a weight"), block=block, nqubits=block.nqubits)
 
     def label(self) -> str:
         return f"{show(self.weight)} *"
 
     def adjoint(self) -> Block:
         return Scale(np.conj(self.weight), self.block.adjoint())
+
+    def conjugate(self) -> Block:
+        return Scale(np.conj(self.weight), self.block.conjugate())
 
 
 def checked(block: Any) -> Block:
@@ -171,6 +220,8 @@ def is_number(item: Any) -> bool:
 
 def scalar(item: Any, role: str) -> Array:
     """`item` as a number that later writes to an array cannot change."""
+    if type(item) is float:
+        return item
     if not is_number(item):
         found = f"an array of shape {item.shape}" if hasattr(item, "shape") else repr(item)
         raise TypeError(f"{role} must be one number, not {found}")
@@ -180,8 +231,51 @@ def scalar(item: Any, role: str) -> Array:
     return complex(item) if np.iscomplexobj(item) else float(item)
 
 
+def real_scalar(item: Any, role: str) -> Array:
+    item = scalar(item, role)
+    if type(item) is complex or (type(item) is not float and item.dtype.kind == "c"):
+        raise TypeError(f"{role} must be real")
+    return item
+
+
+def fingerprint(item: Any) -> Hashable:
+    """Equal for equal numbers and arrays. Traced numbers are equal if they were computed alike."""
+    if tracer.is_traced(item):
+        return id(item) if item.shape else tracer.linear_form(item)[1:]
+    if isinstance(item, np.ndarray):
+        return item.shape, (item + 0).tobytes()
+    return tuple(map(fingerprint, item)) if type(item) is tuple else item
+
+
 def show(number: Array) -> str:
     return "traced" if tracer.is_traced(number) else f"{number:.6g}"
+
+
+def walk(block: Block) -> Iterator[Block]:
+    """The block and all that it is made of, each before its children."""
+    pending = [block]
+    while pending:
+        block = pending.pop()
+        yield block
+        pending += reversed(block.children())
+
+
+def held_by(block: Block) -> Iterator[Any]:
+    """What the block and its parts hold, down into the operators that they are made from."""
+    for part in walk(block):
+        for name, item in vars(part).items():
+            if name not in ("block", "blocks") and not isinstance(part, tracer.Static):
+                yield from held_by(item) if isinstance(item, Block) else item if name == "angles" else [item]
+
+
+def _structure(block: Block) -> Hashable:
+    def own(part: Block) -> Any:
+        if isinstance(part, tracer.Static):
+            return part
+        fields = sorted(vars(part).keys() - {"block", "blocks"})
+        return type(part), len(part.children()), *(fingerprint(vars(part)[name]) for name in fields)
+
+    return tuple(map(own, walk(block)))
 
 
 def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls = ()) -> list[Placed]:

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import tracer
-from blocks.circuits.block import Block, Chain, Controls, Placed, Qubits, checked
+from blocks.circuits.block import Block, Chain, Controls, Placed, Qubits, Wrapper, checked
 
 Locations: TypeAlias = int | Iterable[int]
 
 
-class Put(Block):
+class Put(Wrapper):
     """A block on some of the qubits, acting where the control qubits have their values."""
 
-    block: Block
     qubits: Qubits
     controls: Controls
 
@@ -24,16 +23,58 @@ class Put(Block):
         own = tuple((qubits[qubit], value) for qubit, value in self.controls)
         return [Placed(self.block, tuple(qubits[qubit] for qubit in self.qubits), controls + own)]
 
-    def children(self) -> Sequence[Block]:
-        return [self.block]
-
     def label(self) -> str:
         place = ", ".join(map(str, self.qubits))
         conditions = ", ".join(f"{qubit}" if value else f"¬{qubit}" for qubit, value in self.controls)
         return f"control({conditions} → {place})" if self.controls else f"put({place})"
 
+
+class Subroutine(Wrapper):
+    """A block with a name, which trees and drawings show."""
+
+    name: str
+
+    def __init__(self, name: str, block: Block) -> None:
+        self._set(name=name, block=block, nqubits=block.nqubits)
+
+    def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
+        return [Placed(self.block, qubits, controls)]
+
+    def label(self) -> str:
+        return self.name
+
     def adjoint(self) -> Block:
-        return Put(self.nqubits, self.qubits, self.block.adjoint(), self.controls)
+        return Subroutine(adjoint_name(self.name), self.block.adjoint())
+
+
+class Within(Block):
+    """A unitary block, another, and the adjoint of the first. Controls need only reach the middle one."""
+
+    blocks: tuple[Block, ...]
+
+    def __init__(self, outer: Block, inner: Block) -> None:
+        self._set(blocks=(outer, inner), nqubits=inner.nqubits)
+
+    def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
+        outer, inner = self.blocks
+        return [Placed(outer, qubits), Placed(inner, qubits, controls), Placed(outer.adjoint(), qubits)]
+
+    def children(self) -> Sequence[Block]:
+        return self.blocks
+
+    def with_children(self, children: Sequence[Block]) -> Block:
+        return Within(*children)
+
+    def adjoint(self) -> Block:
+        return Within(self.blocks[0], self.blocks[1].adjoint())
+
+
+def adjoint_name(name: str) -> str:
+    return name[:-1] if name.endswith("†") else name + "†"
+
+
+def chain_of(nqubits: int, leaves: Iterable[Placed]) -> Block:
+    return Chain([Put(nqubits, qubits, block, controls) for block, qubits, controls in leaves], nqubits)
 
 
 def qubit_count(nqubits: Any) -> int:
@@ -80,6 +121,11 @@ def control(nqubits: int, controls: Locations, locs: Locations, block: Block, va
     if len(wanted) != len(on) or any(value not in (0, 1) for value in wanted):
         raise ValueError(f"each of the {len(on)} controls needs a value of 0 or 1, not {values}")
     return Put(nqubits, qubits, block, tuple(zip(on, map(int, wanted))))
+
+
+def subroutine(nqubits: int, block: Block, locs: Locations, name: str = "subroutine") -> Block:
+    """`block` on `locs`, as `put` places it, but drawn as one box with this name."""
+    return put(nqubits, locs, Subroutine(str(name), checked(block)))
 
 
 def _blocks(items: Sequence[Any]) -> Iterable[Block]:

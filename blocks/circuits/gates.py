@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import tracer
 from blocks.circuits import matrices
-from blocks.circuits.block import Array, Block, scalar, show
+from blocks.circuits.block import Array, Block, real_scalar, show
+from blocks.circuits.composites import adjoint_name
 
 # Loose enough for matrices that were written with twelve digits.
 TOLERANCE = 1e-11
 
 
 class Gate(Block):
+    name: str
+
     def matrix(self, dtype: Any) -> Array:
         raise NotImplementedError
 
@@ -27,48 +32,69 @@ class Gate(Block):
     @property
     def is_unitary(self) -> bool:
         """Whether it is known to be, so that a gradient may undo it."""
-        return True
+        return False
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        """For each qubit, a Pauli matrix that the gate is known to commute with there, or "" for none."""
+        return ("",) * self.nqubits
 
 
 class ConstantGate(Gate, tracer.Static):
-    """A gate with a fixed matrix."""
+    """A gate with a fixed matrix. Two with equal matrices are equal."""
 
-    name: str
     elements: Array
+    _hash: int
 
     def __init__(self, name: str, elements: Any) -> None:
-        elements = np.array(elements, complex)
+        elements = np.array(elements, complex) + 0  # no negative zeros
         elements.flags.writeable = False
-        self._set(name=name, elements=elements, nqubits=_qubits_of(elements))
+        self._set(name=name, elements=elements, nqubits=_qubits_of(elements), _hash=hash(elements.tobytes()))
 
     def matrix(self, dtype: Any) -> Array:
         return self.elements.astype(dtype)
 
     @functools.cached_property
     def is_unitary(self) -> bool:
-        return is_close(self.elements @ self.elements.conj().T, np.eye(len(self.elements)))
+        return _is_unitary(self.elements)
+
+    @functools.cached_property
+    def bases(self) -> tuple[str, ...]:
+        def commutes(letter: str, qubit: int) -> bool:
+            other = matrices.word_matrix("I" * qubit + letter + "I" * (self.nqubits - qubit - 1))
+            return np.array_equal(other @ self.elements, self.elements @ other)
+
+        letters = "ZXY" if self.nqubits <= 6 else ""
+        return tuple(next((letter for letter in letters if commutes(letter, q)), "") for q in range(self.nqubits))
 
     def label(self) -> str:
         return self.name
 
-    def adjoint(self) -> Block:
-        if np.array_equal(self.elements, self.elements.conj().T):
-            return self
-        return ConstantGate(self.name[:-1] if self.name.endswith("†") else self.name + "†", self.elements.conj().T)
+    def adjoint(self) -> ConstantGate:
+        return self._adjoint
+
+    @functools.cached_property
+    def _adjoint(self) -> ConstantGate:
+        other = ConstantGate(adjoint_name(self.name), self.elements.conj().T)
+        return self if other == self else other
+
+    def conjugate(self) -> ConstantGate:
+        return ConstantGate(f"{self.name}*", self.elements.conj()) if self.elements.imag.any() else self
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ConstantGate) and np.array_equal(self.elements, other.elements)
+        is_alike = isinstance(other, ConstantGate) and self._hash == other._hash
+        return self is other or (is_alike and np.array_equal(self.elements, other.elements))  # type: ignore[attr-defined]
 
     def __hash__(self) -> int:
-        return hash((self.elements + 0).tobytes())
+        return self._hash
 
 
 class TracedMatrix(Gate):
     """A gate whose matrix is only known at run time."""
 
+    name = "matblock"
     elements: Array
     is_traced = True
-    is_unitary = False
 
     def __init__(self, elements: Array) -> None:
         self._set(elements=elements.copy(), nqubits=_qubits_of(elements))
@@ -82,51 +108,174 @@ class TracedMatrix(Gate):
     def adjoint(self) -> Block:
         return matblock(self.elements.conj().T)
 
+    def conjugate(self) -> Block:
+        return matblock(self.elements.conj())
 
-class Parametrised(Gate):
-    """A gate of one real angle, which its adjoint negates."""
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Kind(tracer.Static):
+    """What the gates of one name share, whatever their angles. Calling it with angles gives a gate."""
 
     name: str
+    nqubits: int
+    # From `matrices.gate_matrix`. It also takes vectors of angles, with a stack of constants.
     function: Callable[..., Array]
-    angle: Array
-    # The Pauli word P, if the gate is exp(−iθP/2).
-    word: str | None
-    # Of a rotation about anything else.
-    generator: ConstantGate | None
+    constant: Array | None = None
+    angle_names: tuple[str, ...] = ("θ",)
+    is_unitary: bool = True
+    # G, if the gate is exp(−iθG/2): a Pauli word, or else a matrix.
+    word: str | None = None
+    generator: ConstantGate | None = None
+    # The angles at which the gate is its adjoint, if there are such.
+    inverse: Callable[..., tuple[Array, ...]] | None = lambda angle: (-angle,)
+    definition: Callable[..., Any] | None = None
 
-    def __init__(
-        self,
-        name: str,
-        function: Callable[..., Array],
-        angle: Array,
-        word: str | None = None,
-        generator: ConstantGate | None = None,
-    ) -> None:
-        angle = scalar(angle, f"the angle of {name}")
-        if np.iscomplexobj(angle):
-            raise TypeError(f"the angle of {name} must be real")
-        nqubits = generator.nqubits if generator else len(word or "Z")
-        self._set(name=name, function=function, angle=angle, word=word, generator=generator, nqubits=nqubits)
+    def __call__(self, *angles: Array, **named: Array) -> Parametrised:
+        if named:
+            given = dict(zip(self.angle_names, angles)) | ({"θ": named["angle"]} if "angle" in named else named)
+            angles = tuple(given[name] for name in self.angle_names if name in given)
+        if len(angles) != len(self.angle_names):
+            raise TypeError(f"{self.name} takes the angles ({', '.join(self.angle_names)}), and got {len(angles)}")
+        return Parametrised(self, tuple(real_scalar(angle, f"the angle of {self.name}") for angle in angles))
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __tracer_reads__(self) -> list[Any]:
+        return [self.definition]
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether two such gates in a row are one, at the sum of their angles."""
+        return bool(self.word or self.generator)
+
+    @functools.cached_property
+    def constants(self) -> tuple[Array, ...]:
+        """What `function` takes after the angles."""
+        if self.function is matrices.rot and self.word:
+            return (matrices.word_matrix(self.word),)
+        return () if self.constant is None else (self.constant,)
+
+    @functools.cached_property
+    def adjoint(self) -> Kind:
+        other = self._mapped(adjoint_name(self.name), lambda matrix: np.conj(matrix).mT)
+        vars(other)["adjoint"] = self
+        return other
+
+    @functools.cached_property
+    def conjugate(self) -> Kind:
+        return self._mapped(f"{self.name}*", np.conj)
+
+    def _mapped(self, name: str, change: Callable[[Array], Array]) -> Kind:
+        return dataclasses.replace(self, name=name, function=lambda *args: change(self.function(*args)), inverse=None)
+
+
+class Parametrised(Gate):
+    """A gate of real angles, which may be traced."""
+
+    kind: Kind
+
+    def __init__(self, kind: Kind, angles: tuple[Array, ...]) -> None:
+        self._set(kind=kind, angles=angles, nqubits=kind.nqubits)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.kind.name
 
     @property
     def is_traced(self) -> bool:
-        return tracer.is_traced(self.angle)
+        return any(map(tracer.is_traced, self.angles))
 
-    def generator_matrix(self) -> Array | None:
-        """What `function` takes after the angle and the dtype, if anything."""
-        if self.function is not matrices.rot:
-            return None
-        return self.generator.elements if self.generator else matrices.word_matrix(self.word)
+    @property
+    def is_unitary(self) -> bool:
+        return self.kind.is_unitary
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        if self.kind.word:
+            return tuple(self.kind.word)
+        return self.kind.generator.bases if self.kind.generator else super().bases
 
     def matrix(self, dtype: Any) -> Array:
-        generator = self.generator_matrix()
-        return self.function(self.angle, dtype, *([] if generator is None else [generator.astype(dtype)]))
+        return self.kind.function(dtype, self.angles, *(constant.astype(dtype) for constant in self.kind.constants))
 
     def label(self) -> str:
-        return f"{self.name}({show(self.angle)})"
+        return f"{self.name}({', '.join(map(show, self.angles))})"
 
-    def adjoint(self) -> Block:
-        return Parametrised(self.name, self.function, -self.angle, self.word, self.generator)
+    def adjoint(self) -> Parametrised:
+        if self.kind.inverse is None:
+            return Parametrised(self.kind.adjoint, self.angles)
+        return Parametrised(self.kind, self.kind.inverse(*self.angles))
+
+    def conjugate(self) -> Block:
+        kind = self.kind
+        if kind.word:
+            return self if kind.word.count("Y") % 2 else self.adjoint()
+        if kind.generator:
+            return evolution_kind(kind.generator.conjugate(), kind.name)(-self.angles[0])
+        return Parametrised(kind.conjugate, self.angles)
+
+
+@functools.lru_cache(4096)
+def evolution_kind(generator: ConstantGate, name: str) -> Kind:
+    """The gates exp(−iθG/2), for a Hermitian matrix G."""
+    matrix = generator.elements
+    if is_close(matrix @ matrix, np.eye(len(matrix))):
+        return Kind(name, generator.nqubits, matrices.rot, matrix, generator=generator)
+    values, vectors = np.linalg.eigh(matrix)
+    return Kind(name, generator.nqubits, matrices.evolution, np.vstack([vectors, values]), generator=generator)
+
+
+def gate(function: Callable[..., Any]) -> Kind:
+    """Define a gate by a function from real numbers to its matrix. The gate takes the function's name.
+
+    The function is tried on plain numbers, large and small. Gradients undo the gate only if it is unitary on them all.
+    """
+    names = tuple(inspect.signature(function).parameters)
+    if not names:
+        raise TypeError(f"{function.__name__} takes no angle: for a fixed matrix, use matblock")
+
+    def of_numbers(dtype: Any, *angles: Array) -> Array:
+        if np.ndim(angles[0]) == 0:
+            matrix = matrices.stacked(function(*angles))
+            return np.astype(matrix, dtype)
+        if tracer.is_traced(angles[0]):
+            return tracer.vmap(functools.partial(of_numbers, dtype))(*angles)
+        return np.stack([of_numbers(dtype, *row) for row in zip(*angles)])
+
+    of_numbers.__name__ = function.__name__.lower()
+    with np.errstate(all="ignore"):
+        samples = [_sample(function, angles) for angles in sample_angles(len(names))]
+    found = [sample for sample in samples if sample is not None] or [matrices.stacked(function(*[0.5] * len(names)))]
+    if any(map(tracer.is_traced, found)):
+        raise TypeError(f"the matrix of {function.__name__} depends on a traced value that is not one of its arguments")
+    return Kind(
+        function.__name__,
+        _qubits_of(np.asarray(found[0])),
+        matrices.gate_matrix(of_numbers),
+        angle_names=names,
+        is_unitary=all(sample is not None and _is_unitary(sample) for sample in samples),
+        inverse=None,
+        definition=function,
+    )
+
+
+def sample_angles(count: int) -> list[list[float]]:
+    """Rows of angles that are like no special ones, with both signs and many sizes."""
+    sizes = np.repeat([0.1, 1, 10, 1000], 4)[:, None]
+    return (np.random.default_rng(0).uniform(-1, 1, (len(sizes), count)) * sizes).tolist()  # type: ignore[no-any-return]
+
+
+def _sample(function: Callable[..., Any], angles: Sequence[float]) -> Array | None:
+    """None outside the function's domain."""
+    try:
+        return matrices.stacked(function(*angles))
+    except (ValueError, OverflowError):
+        return None
 
 
 def _qubits_of(matrix: Array) -> int:
@@ -141,55 +290,13 @@ def is_close(a: Array, b: Array) -> bool:
     return bool(np.abs(a - b).max() <= TOLERANCE * max(1, np.abs(b).max()))
 
 
-def matblock(matrix: Any) -> Gate:
+def _is_unitary(matrix: Array) -> bool:
+    return is_close(matrix @ matrix.conj().T, np.eye(len(matrix)))
+
+
+def matblock(matrix: Any, name: str = "matblock") -> Gate:
     """The gate with this matrix, which may be traced and need not be unitary."""
     if isinstance(matrix, Block):
         raise TypeError("matblock takes a matrix, and this is a block already")
-    if isinstance(matrix, list | tuple):
-        matrix = np.stack([np.stack(row) if isinstance(row, list | tuple) else row for row in matrix])
-    return TracedMatrix(matrix) if tracer.is_traced(matrix) else ConstantGate("matblock", matrix)
-
-
-def Rx(angle: Array) -> Gate:
-    """exp(−iθX/2)."""
-    return Parametrised("Rx", matrices.rx, angle, "X")
-
-
-def Ry(angle: Array) -> Gate:
-    """exp(−iθY/2)."""
-    return Parametrised("Ry", matrices.ry, angle, "Y")
-
-
-def Rz(angle: Array) -> Gate:
-    """exp(−iθZ/2)."""
-    return Parametrised("Rz", matrices.rz, angle, "Z")
-
-
-def shift(angle: Array) -> Gate:
-    """diag(1, exp(iθ))."""
-    return Parametrised("shift", matrices.shift, angle)
-
-
-def phase(angle: Array) -> Gate:
-    """exp(iθ) times the identity, on one qubit."""
-    return Parametrised("phase", matrices.phase, angle)
-
-
-def pauli_rotation(word: str, angle: Array) -> Gate:
-    """exp(−iθP/2), for a word of X, Y and Z."""
-    if len(word) == 1:
-        return {"X": Rx, "Y": Ry, "Z": Rz}[word](angle)
-    return Parametrised(f"R{word.lower()}", matrices.rot, angle, word)
-
-
-I2 = ConstantGate("I2", matrices.PAULI_MATRICES["I"])
-X = ConstantGate("X", matrices.PAULI_MATRICES["X"])
-Y = ConstantGate("Y", matrices.PAULI_MATRICES["Y"])
-Z = ConstantGate("Z", matrices.PAULI_MATRICES["Z"])
-H = ConstantGate("H", np.array([[1, 1], [1, -1]]) / np.sqrt(2))
-S = ConstantGate("S", np.diag([1, 1j]))
-T = ConstantGate("T", np.diag([1, np.exp(0.25j * np.pi)]))
-SWAP = ConstantGate("SWAP", np.eye(4)[[0, 2, 1, 3]])
-CNOT = ConstantGate("CNOT", np.eye(4)[[0, 3, 2, 1]])
-CZ = ConstantGate("CZ", np.diag([1, 1, 1, -1]))
-Toffoli = ConstantGate("Toffoli", np.eye(8)[[0, 1, 2, 7, 4, 5, 6, 3]])
+    matrix = matrices.stacked(matrix)
+    return TracedMatrix(matrix) if tracer.is_traced(matrix) else ConstantGate(str(name), matrix)

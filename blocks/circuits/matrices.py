@@ -1,10 +1,10 @@
-"""The one definition of each parametrised gate's matrix.
+"""The matrices of rotations, and of controlled gates.
 
 Each takes one angle or a vector of them. In a trace it is an outlined function, named by its gate and its dtypes.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,25 +21,31 @@ PAULI_MATRICES = {
 
 
 def gate_matrix(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Outline `function(angle, dtype, ...)` for traced angles. With plain ones, NumPy works it out at once."""
+    """Outline `function(dtype, *angles, *constants)` for traced angles. With plain ones, NumPy works it out at once.
 
-    def name(angle: Array, dtype: Any, *others: Any) -> str:
-        return f"{function.__name__}_{angle.dtype}_{dtype}"
+    The result takes the angles as one tuple.
+    """
 
-    @functools.wraps(function)
-    def in_precision(angle: Array, dtype: Any, *others: Any) -> Array:
-        return function(angle.astype(np.finfo(dtype).dtype, copy=False), dtype, *others)
+    def in_precision(dtype: Any, angles: Sequence[Array], *constants: Array) -> Array:
+        return function(dtype, *(angle.astype(np.finfo(dtype).dtype, copy=False) for angle in angles), *constants)
+
+    def name(dtype: Any, angles: Sequence[Array], *constants: Array) -> str:
+        return f"{function.__name__}_{np.result_type(*(angle.dtype for angle in angles))}_{dtype}"
 
     outlined = tracer.outline(in_precision, name=name)
 
     @functools.wraps(function)
-    def matrix(angle: Array, dtype: Any, *others: Any) -> Array:
-        if not tracer.is_traced(angle):
-            return in_precision(np.asarray(angle), dtype, *others)
+    def matrix(dtype: Any, angles: Sequence[Array], *constants: Array) -> Array:
         # A Python float and a NumPy one would be two signatures.
-        return outlined(angle.astype(angle.dtype, copy=False), np.dtype(dtype), *others)
+        angles = tuple(a.astype(a.dtype, copy=False) if tracer.is_traced(a) else np.asarray(a)[()] for a in angles)
+        return (outlined if any(map(tracer.is_traced, angles)) else in_precision)(np.dtype(dtype), angles, *constants)
 
     return matrix
+
+
+def stacked(rows: Any) -> Array:
+    """An array, or nested lists that may hold traced numbers, as an array."""
+    return np.stack([stacked(row) for row in rows]) if isinstance(rows, list | tuple) else rows
 
 
 def _times(numbers: Array, matrix: Array, dtype: Any) -> Array:
@@ -55,33 +61,41 @@ def _rotation(angle: Array, dtype: Any, minus_i_generator: Array) -> Array:
 
 
 @gate_matrix
-def rx(angle: Array, dtype: Any) -> Array:
+def rx(dtype: Any, angle: Array) -> Array:
     return _rotation(angle, dtype, -1j * PAULI_MATRICES["X"])
 
 
 @gate_matrix
-def ry(angle: Array, dtype: Any) -> Array:
+def ry(dtype: Any, angle: Array) -> Array:
     return _rotation(angle, dtype, -1j * PAULI_MATRICES["Y"])
 
 
 @gate_matrix
-def rz(angle: Array, dtype: Any) -> Array:
+def rz(dtype: Any, angle: Array) -> Array:
     return _rotation(angle, dtype, -1j * PAULI_MATRICES["Z"])
 
 
 @gate_matrix
-def rot(angle: Array, dtype: Any, generator: Array) -> Array:
+def rot(dtype: Any, angle: Array, generator: Array) -> Array:
     return _rotation(angle, dtype, -1j * generator)
 
 
 @gate_matrix
-def shift(angle: Array, dtype: Any) -> Array:
+def shift(dtype: Any, angle: Array) -> Array:
     return _times(np.exp(1j * angle), np.diag([0, 1]), dtype) + np.diag([1, 0]).astype(dtype)
 
 
 @gate_matrix
-def phase(angle: Array, dtype: Any) -> Array:
+def phase(dtype: Any, angle: Array) -> Array:
     return _times(np.exp(1j * angle), np.eye(2), dtype)
+
+
+@gate_matrix
+def evolution(dtype: Any, angle: Array, spectrum: Array) -> Array:
+    """exp(−iθG/2). `spectrum` is G's eigenvectors as columns, above a row of its eigenvalues."""
+    vectors, values = spectrum[..., :-1, :], spectrum[..., -1:, :].real
+    phases = np.exp(-0.5j * (np.reshape(angle, (*np.shape(angle), 1, 1)) * values))
+    return np.sum((vectors * phases)[..., :, None, :] * np.conj(vectors)[..., None, :, :], -1).astype(dtype, copy=False)
 
 
 @functools.lru_cache(1024)

@@ -1,19 +1,21 @@
 """Pauli words, and operators as weighted sums of them."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tracer
-from blocks.circuits import gates, matrices
+from blocks.circuits import gates, matrices, named
 from blocks.circuits.block import Add, Array, Block, Controls, Placed, Qubits, Scale, placed_leaves
 from blocks.circuits.composites import Locations, locations, qubit_count
 
-_GATES = {"X": gates.X, "Y": gates.Y, "Z": gates.Z}
-_LETTERS = {gate: letter for letter, gate in _GATES.items()}
-_WIDEST_DECOMPOSED = 3
+GATES = {"X": named.X, "Y": named.Y, "Z": named.Z}
+LETTERS: dict[Block, str] = {gate: letter for letter, gate in GATES.items()}
+_WIDEST_DECOMPOSED = 4
 _MOST_TERMS_OF_A_PRODUCT = 1 << 16
 
 
@@ -27,7 +29,7 @@ class Pauli(Block, tracer.Static):
         self._set(nqubits=nqubits, word=word, qubits=qubits)
 
     def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
-        return [Placed(_GATES[letter], (qubits[qubit],), controls) for letter, qubit in zip(self.word, self.qubits)]
+        return [Placed(GATES[letter], (qubits[qubit],), controls) for letter, qubit in zip(self.word, self.qubits)]
 
     def label(self) -> str:
         return " ".join(f"{letter}{qubit}" for letter, qubit in zip(self.word, self.qubits)) or "I"
@@ -35,11 +37,17 @@ class Pauli(Block, tracer.Static):
     def adjoint(self) -> Block:
         return self
 
+    def conjugate(self) -> Block:
+        return -self if self.word.count("Y") % 2 else self
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Pauli) and vars(self) == vars(other)
+        return isinstance(other, Pauli) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash((self.word, self.qubits))
+        return hash(self._key())
+
+    def _key(self) -> tuple[int, ...]:
+        return self.nqubits, *masks(self.word, self.qubits)
 
 
 def pauli(nqubits: int, word: str, qubits: Locations | None = None) -> Block:
@@ -71,8 +79,42 @@ class Term(NamedTuple):
 
 
 def masks(word: str, qubits: Qubits) -> tuple[int, int]:
-    x = sum(1 << qubit for letter, qubit in zip(word, qubits) if letter != "Z")
-    return x, sum(1 << qubit for letter, qubit in zip(word, qubits) if letter != "X")
+    x = z = 0
+    for letter, qubit in zip(word, qubits):
+        x |= (letter != "Z") << qubit
+        z |= (letter != "X") << qubit
+    return x, z
+
+
+def words_commute(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    """Of two terms, or two pairs of masks."""
+    return not (a[0] & b[1] ^ a[1] & b[0]).bit_count() % 2
+
+
+def all_commute(terms: Sequence[Term]) -> bool:
+    flipping = [term for term in terms if term.x]
+    return all(words_commute(a, b) for a in flipping for b in terms)
+
+
+def has_real_weights(terms: Sequence[Term]) -> bool:
+    coefficients = np.array([term.coefficient for term in terms], complex)
+    is_real = np.abs(coefficients.imag).max(initial=0) <= 1e-15 * np.abs(coefficients).max(initial=0)
+    return bool(is_real) and not any(factor.dtype.kind == "c" for term in terms for factor in term.factors)
+
+
+def support(terms: Sequence[Term]) -> Qubits:
+    return word_of(functools.reduce(operator.or_, (term.x | term.z for term in terms), 0), 0)[1]
+
+
+def matrix_on(terms: Sequence[Term], qubits: Qubits) -> Array:
+    """The matrix of a few terms with plain weights, on qubits that include theirs."""
+    words = ("".join("IXZY"[(x >> q & 1) + 2 * (z >> q & 1)] for q in qubits) for x, z, _, _ in terms)
+    return sum(term.coefficient * matrices.word_matrix(word) for term, word in zip(terms, words))
+
+
+def weight_of(term: Term) -> Array:
+    coefficient = term.coefficient if complex(term.coefficient).imag else term.coefficient.real
+    return functools.reduce(operator.mul, term.factors, coefficient)
 
 
 def word_of(x: int, z: int) -> tuple[str, Qubits]:
@@ -97,44 +139,64 @@ def pauli_terms(block: Block, qubits: Qubits | None = None) -> list[Term] | None
     if isinstance(block, Scale):
         terms = pauli_terms(block.block, qubits)
         weight = Term(0, 0, 1, (block.weight,)) if tracer.is_traced(block.weight) else Term(0, 0, block.weight)
-        return None if terms is None else [_product(weight, term) for term in terms]
+        return None if terms is None else [product_of(weight, term) for term in terms]
     if isinstance(block, Add):
         sums = [pauli_terms(child, qubits) for child in block.children()]
-        return None if None in sums else _collected(itertools.chain.from_iterable(sums))  # type: ignore[arg-type]
+        return None if None in sums else collected(itertools.chain.from_iterable(sums))  # type: ignore[arg-type]
     product = [Term(0, 0)]
     for leaf in placed_leaves(block, qubits):
         terms = _terms_of_leaf(leaf)
         if terms is None or len(terms) * len(product) > _MOST_TERMS_OF_A_PRODUCT:
             return None
-        product = _collected(_product(later, earlier) for later in terms for earlier in product)
+        product = collected(product_of(later, earlier) for later in terms for earlier in product)
     return product
 
 
 def _terms_of_leaf(leaf: Placed) -> list[Term] | None:
     block, qubits, controls = leaf
     if not isinstance(block, gates.Gate):
-        return None if controls else pauli_terms(block, qubits)
-    if not controls and block in _LETTERS:
-        return [Term(*masks(_LETTERS[block], qubits))]  # type: ignore[index]
+        return pauli_terms(block, qubits) if isinstance(block, Add | Scale) and not controls else None
+    if not controls and isinstance(block, gates.ConstantGate) and block in LETTERS:
+        return [Term(*masks(LETTERS[block], qubits))]
     qubits += tuple(qubit for qubit, _ in controls)
     if block.is_traced or len(qubits) > _WIDEST_DECOMPOSED:
         return None
-    matrix, terms = matrices.controlled(block.matrix(complex), tuple(value for _, value in controls)), []
-    for word in map("".join, itertools.product("IXYZ", repeat=len(qubits))):
-        if coefficient := complex(np.vdot(matrices.word_matrix(word), matrix)) / len(matrix):
-            acting = tuple(qubit for qubit, letter in zip(qubits, word) if letter != "I")
-            terms.append(Term(*masks(word.replace("I", ""), acting), coefficient))
-    return terms
+    return terms_of_matrix(matrices.controlled(block.matrix(complex), tuple(value for _, value in controls)), qubits)
 
 
-def _product(left: Term, right: Term) -> Term:
+def generator_terms(leaf: Placed) -> list[Term] | None:
+    """The terms of G, if the leaf is a gate exp(−iθG/2), its controls included, and they are few and commute."""
+    gate, qubits, controls = leaf
+    if not isinstance(gate, gates.Parametrised) or len(controls) >= _WIDEST_DECOMPOSED:
+        return None
+    if gate.kind.word:
+        terms = [Term(*masks(gate.kind.word, qubits))]
+    elif gate.kind.generator and gate.nqubits <= _WIDEST_DECOMPOSED:
+        terms = terms_of_matrix(gate.kind.generator.elements, qubits)
+    else:
+        return None
+    for qubit, value in controls:
+        terms = [
+            product_of(term, half) for term in terms for half in (Term(0, 0, 0.5), Term(0, 1 << qubit, 0.5 - value))
+        ]
+    return terms if len(terms) == 1 or all_commute(terms) else None
+
+
+def terms_of_matrix(matrix: Array, qubits: Qubits) -> list[Term]:
+    indices = np.arange(len(matrix))
+    sums = matrix[indices, indices[:, None] ^ indices] @ signs(indices[:, None], indices) / len(matrix)
+    spread = [sum(1 << qubit for bit, qubit in enumerate(qubits) if index >> bit & 1) for index in range(len(matrix))]
+    return [Term(spread[x], spread[z], complex(sums[x, z]) / row_phase(x, z)) for x, z in np.argwhere(sums).tolist()]
+
+
+def product_of(left: Term, right: Term) -> Term:
     x, z = left.x ^ right.x, left.z ^ right.z
     sign = -1 if (right.z & left.x).bit_count() % 2 else 1
     phase = sign * row_phase(left.x, left.z) * row_phase(right.x, right.z) / row_phase(x, z)
     return Term(x, z, phase * left.coefficient * right.coefficient, tuple(sorted(left.factors + right.factors, key=id)))
 
 
-def _collected(terms: Iterable[Term]) -> list[Term]:
+def collected(terms: Iterable[Term]) -> list[Term]:
     totals: dict[tuple[int, ...], Term] = {}
     for term in terms:
         key = term.x, term.z, *map(id, term.factors)

@@ -4,15 +4,13 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from blocks.circuits import gates, matrices, paulis
+from blocks.circuits import named, paulis
 from blocks.circuits.block import Controls, Placed, Qubits
-from blocks.circuits.gates import ConstantGate, Gate, Parametrised
+from blocks.circuits.gates import Gate, Parametrised
 
 WIDEST_GATE = 6
 # A controlled gate or a Pauli rotation on more qubits than this does not become one matrix.
-_WIDEST_EXPANDED = 3
+WIDEST_EXPANDED = 3
 _WIDEST_FOLDED = 4
 
 
@@ -34,19 +32,19 @@ class Node:
 
     @property
     def is_cnot(self) -> bool:
-        return self.gate is gates.CNOT and not self.values and not self.conditions
+        return self.gate is named.CNOT and not self.values and not self.conditions
 
 
 def is_fusable(leaf: Placed) -> bool:
     gate = leaf.block
-    return isinstance(gate, Gate) and gate.is_unitary and (gate.nqubits <= WIDEST_GATE or _word(gate) is not None)
+    return isinstance(gate, Gate) and (gate.nqubits <= WIDEST_GATE or _word(gate) is not None)
 
 
 def nodes_of(leaves: Sequence[Placed]) -> list[Node]:
     nodes: list[Node] = []
     wide: list[Placed] = []
     for leaf in leaves:
-        if len(_word(leaf.block) or "") > _WIDEST_EXPANDED:
+        if len(_word(leaf.block) or "") > WIDEST_EXPANDED:
             wide.append(leaf)
         else:
             nodes += _narrowed(wide) if wide else ()
@@ -56,40 +54,24 @@ def nodes_of(leaves: Sequence[Placed]) -> list[Node]:
 
 
 def _word(block: object) -> str | None:
-    return block.word if isinstance(block, Parametrised) else None
+    return block.kind.word if isinstance(block, Parametrised) else None
 
 
 def _cnot(control: int, target: int) -> Node:
-    return Node(gates.CNOT, (control, target), ("Z", "X"))
+    return Node(named.CNOT, (control, target), ("Z", "X"))
 
 
 def _nodes_of_leaf(leaf: Placed) -> list[Node]:
     gate, qubits, controls = leaf
     assert isinstance(gate, Gate)
-    if gate is gates.X and len(controls) == 1 and controls[0][1]:
+    if gate is named.X and len(controls) == 1 and controls[0][1]:
         return [_cnot(controls[0][0], qubits[0])]
-    if gate is gates.SWAP and not controls:
+    if gate is named.SWAP and not controls:
         return [_cnot(*qubits), _cnot(*qubits[::-1]), _cnot(*qubits)]
-    if not controls or len(qubits) + len(controls) > _WIDEST_EXPANDED:
-        return [Node(gate, qubits, _bases(gate), (), controls)]
+    if not controls or len(qubits) + len(controls) > WIDEST_EXPANDED:
+        return [Node(gate, qubits, gate.bases, (), controls)]
     on, values = zip(*controls)
-    return [Node(gate, qubits + on, _bases(gate) + ("Z",) * len(on), values)]
-
-
-def _bases(gate: Gate) -> tuple[str, ...]:
-    if isinstance(gate, ConstantGate):
-        return _bases_of_constant(gate)
-    assert isinstance(gate, Parametrised)
-    return _bases_of_constant(gate.generator) if gate.generator else tuple(gate.word or "Z")
-
-
-@functools.lru_cache(256)
-def _bases_of_constant(gate: ConstantGate) -> tuple[str, ...]:
-    def commutes(letter: str, qubit: int) -> bool:
-        other = matrices.word_matrix("I" * qubit + letter + "I" * (gate.nqubits - qubit - 1))
-        return np.array_equal(other @ gate.elements, gate.elements @ other)
-
-    return tuple(next((letter for letter in "ZXY" if commutes(letter, q)), "") for q in range(gate.nqubits))
+    return [Node(gate, qubits + on, gate.bases + ("Z",) * len(on), values)]
 
 
 def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
@@ -101,8 +83,8 @@ def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
     kept = 0
     for rotation in rotations:
         gate, qubits, controls = rotation
-        assert isinstance(gate, Parametrised) and gate.word
-        word = (*paulis.masks(gate.word, qubits), 1)
+        assert isinstance(gate, Parametrised) and gate.kind.word
+        word = (*paulis.masks(gate.kind.word, qubits), 1)
         more, folded = _fold(functools.reduce(_conjugated, cnots, word), kept)
         if cnots and (controls or (kept | folded[0] | folded[1]).bit_count() > _WIDEST_FOLDED):
             yield from (_cnot(*pair) for pair in reversed(cnots))
@@ -112,7 +94,7 @@ def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
         cnots += more
         kept |= folded[0] | folded[1]
         letters, qubits = paulis.word_of(*folded[:2])
-        narrow = gates.pauli_rotation(letters, gate.angle if folded[2] > 0 else -gate.angle)
+        narrow = named.word_rotation(letters)(gate.angles[0] if folded[2] > 0 else -gate.angles[0])
         yield from _nodes_of_leaf(Placed(narrow, qubits, controls))
     yield from (_cnot(*pair) for pair in reversed(cnots))
 

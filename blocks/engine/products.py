@@ -33,6 +33,13 @@ class Product(NamedTuple):
     qubits: Qubits
     slices: Sequence[Node | Halves]
 
+    @property
+    def is_unitary(self) -> bool:
+        return all(
+            item.gate.is_unitary if isinstance(item, Node) else item.low.is_unitary and item.high.is_unitary
+            for item in self.slices
+        )
+
 
 class Halves(NamedTuple):
     low: Product
@@ -197,7 +204,7 @@ def numbered(keys: Sequence[K]) -> tuple[list[K], list[int]]:
 def _kind(item: Node | Halves) -> tuple[Any, ...]:
     if isinstance(item, Halves):
         return len(item.low.qubits), len(item.high.qubits)
-    return (item.gate.function, item.values) if isinstance(item.gate, Parametrised) else ("constant",)
+    return (item.gate.kind.function, item.values) if isinstance(item.gate, Parametrised) else ("constant",)
 
 
 def _kronecker_products(pairs: Sequence[Halves], batches: dict[int, Array], places: dict[int, int]) -> Array:
@@ -208,11 +215,9 @@ def _kronecker_products(pairs: Sequence[Halves], batches: dict[int, Array], plac
 
 def _gate_matrices(gates: Sequence[Parametrised], dtype: Any) -> Array:
     """One call to the gates' matrix function, for them all."""
-    angles = np.stack([gate.angle for gate in gates], dtype=np.finfo(dtype).dtype)
-    if gates[0].generator_matrix() is None:
-        return gates[0].function(angles, dtype)
-    keys = [gate.word or gate.generator for gate in gates]
-    distinct, order = numbered(keys)
-    generators: list[Array] = [gates[keys.index(key)].generator_matrix() for key in distinct]
-    table = np.stack(generators).astype(dtype)
-    return gates[0].function(angles, dtype, pick(tracer.asarray(table) if tracer.is_traced(angles) else table, order))
+    angles = [np.stack(column, dtype=np.finfo(dtype).dtype) for column in zip(*(gate.angles for gate in gates))]
+    kinds, order = numbered([gate.kind for gate in gates])
+    tables = [np.stack(column).astype(dtype) for column in zip(*(kind.constants for kind in kinds))]
+    if any(map(tracer.is_traced, angles)):
+        angles, tables = list(map(tracer.asarray, angles)), list(map(tracer.asarray, tables))
+    return kinds[0].function(dtype, angles, *(pick(table, order) for table in tables))

@@ -72,9 +72,9 @@ def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array
     constant = list(itertools.takewhile(_is_small_constant, leaves))
     rotations = []
     for leaf in leaves[len(constant) :]:
-        if (rotation := _rotation(leaf)) is None:
+        if (parts := _rotations(leaf)) is None:
             return None
-        rotations.append(rotation)
+        rotations += parts
     runs = itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
     groups = [list(group) for _, group in runs]
     if not groups:
@@ -102,7 +102,7 @@ def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
 
 
 def _is_small_constant(leaf: Placed) -> bool:
-    return isinstance(leaf.block, Gate) and not leaf.block.is_traced and len(leaf.qubits) + len(leaf.controls) <= 3
+    return isinstance(leaf.block, Gate) and not leaf.block.is_traced and len(leaf.qubits) + len(leaf.controls) <= 4
 
 
 def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Array, Array]:
@@ -118,17 +118,19 @@ def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Arra
     return basis[result != 0], result[result != 0]
 
 
-def _rotation(leaf: Placed) -> _Rotation | None:
+def _rotations(leaf: Placed) -> list[_Rotation] | None:
     gate = leaf.block
-    if not isinstance(gate, Parametrised) or gate.word is None or leaf.controls:
+    if not isinstance(gate, Parametrised) or (terms := paulis.generator_terms(leaf)) is None:
         return None
-    x, z = paulis.masks(gate.word, leaf.qubits)
+    (angle,) = gate.angles
+    base: Array
     if not gate.is_traced:
-        return _Rotation(x, z, 1.0, None, gate.angle)
-    form = tracer.linear_form(gate.angle)
-    if form.offset or gate.angle.dtype.kind != "f":
-        return _Rotation(x, z, gate.angle, id(gate.angle), 1)
-    return _Rotation(x, z, form.base, form.key, form.scale)
+        base, key, scale = 1.0, None, angle
+    elif (form := tracer.linear_form(angle)).offset:
+        base, key, scale = angle, id(angle), 1
+    else:
+        base, key, scale, _ = form
+    return [_Rotation(x, z, base, key, scale * weight.real) for x, z, weight, _ in terms]
 
 
 def _generator(group: list[_Rotation]) -> tuple[_Generator, float]:

@@ -1,19 +1,24 @@
 """Applying the steps to the whole state, and undoing them for the gradient.
 
 The state is held as real pairs, since XLA's real matrix product is the faster. Each step gathers its qubits into the
-low bits of the index, through its CNOTs, and multiplies. Nothing is stored for the backward pass.
+low bits of the index, through its CNOTs, and multiplies. Only matrices that are not unitary need states stored.
 """
 
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import tracer
 from blocks.circuits.block import Array
-from blocks.engine import products
+from blocks.engine import indices, products
 from blocks.engine.planner import Plan
 from blocks.engine.schedule import Step
+
+# Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
+_MOST_STORED_BYTES = 1 << 25
 
 
 def run(plan: Plan, vector: Array) -> Array:
@@ -22,9 +27,23 @@ def run(plan: Plan, vector: Array) -> Array:
     pairs = np.stack([vector.real, vector.imag], -1)
     if plan.products:
         weights = _real_form(products.multiply_out(plan.products, vector.dtype))
-        pairs = _reversible(forward[:-1], backward[:-1], conditions)(pairs.reshape(-1, weights.shape[-1]), weights)
+        pairs = pairs.reshape(-1, weights.shape[-1])
+        for part, is_reversible in _stretches(plan.products, vector.nbytes):
+            tables = forward[part], backward[part], None if conditions is None else conditions[part]
+            pairs = _sweep(*tables, is_reversible)(pairs, weights[part])
     pairs = _permutation(forward[-1], backward[-1])(pairs.reshape(-1, 2))
     return pairs[:, 0] + pairs[:, 1] * 1j
+
+
+def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterator[tuple[slice, bool]]:
+    """The steps of each loop, and whether it is undone for the gradient."""
+    flags = [product.is_unitary for product in matrices]
+    if not all(flags):
+        runs = [list(run) for _, run in itertools.groupby(flags)]
+        flags = [flag and (len(run) - 2) * state_bytes > _MOST_STORED_BYTES for run in runs for flag in run]
+    start = 0
+    for flag, run in itertools.groupby(flags):
+        yield slice(start, start := start + len(list(run))), flag
 
 
 def _real_form(matrices: Array) -> Array:
@@ -53,7 +72,7 @@ def _tables(steps: Sequence[Step], nqubits: int) -> tuple[Array, Array, Array | 
         backward.append([parities[qubit] for qubit in order])
         bits = [(1 << order.index(qubit), value) for qubit, value in step.conditions]
         conditions.append([sum(bit for bit, _ in bits), sum(bit * value for bit, value in bits)])
-    dtype = np.uint32 if nqubits <= 32 else np.int64
+    dtype = indices.index_dtype(1 << nqubits)
     places = np.arange(nqubits)
     transposed = ((np.array(backward)[:, :, None] >> places & 1) << places[:, None]).sum(1)
     masks = np.array(conditions[:-1], dtype) if np.any(conditions) else None
@@ -72,9 +91,8 @@ def _spans(columns: Array) -> Array:
 
 
 def _moved(state: Array, table: Array) -> Array:
-    low = 1 << ((state.size // 2).bit_length() - 1) // 2
-    indices = table[low:, None] ^ table[:low]
-    return np.take(state.reshape(-1, 2), indices, 0, mode="clip").reshape(state.shape)
+    low = indices.low_count(state.size // 2)
+    return np.take(state.reshape(-1, 2), table[low:, None] ^ table[:low], 0, mode="clip").reshape(state.shape)
 
 
 def _permutation(forward: Array, backward: Array) -> Any:
@@ -89,39 +107,36 @@ def _permutation(forward: Array, backward: Array) -> Any:
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
     if condition is None:
         return then
-    size = then.size // 2
-    low = 1 << size.bit_length() // 2
-    high_bits = np.arange(0, size, low, dtype=condition.dtype) & condition[0]
-    low_bits = np.arange(low, dtype=condition.dtype).repeat(2) & condition[0]
-    return np.where((high_bits[:, None] | low_bits).reshape(then.shape) == condition[1], then, otherwise)
+    is_met = indices.matching(then.size, 2 * condition[0], 2 * condition[1])  # the lowest bit is real or imaginary
+    return np.where(is_met.reshape(then.shape), then, otherwise)
 
 
-def _reversible(forward: Array, backward: Array, conditions: Array | None) -> Any:
-    def apply_step(state: Array, step: Any) -> Any:
+def _sweep(forward: Array, backward: Array, conditions: Array | None, is_reversible: bool) -> Any:
+    def apply_step(state: Array, step: Any, keeps: bool = False) -> Any:
         weights, table, condition = step
         state = _moved(state, table)
-        return _where_met(condition, state @ weights, state), None
+        return _where_met(condition, state @ weights, state), state if keeps else None
 
-    def undo_step(states: Any, step: Any) -> Any:
-        weights, table, condition = step
-        state, change = (_where_met(condition, item @ weights, item) for item in states)
-        gradient = state.T @ _where_met(condition, states[1], 0)
-        return (_moved(state, table), _moved(change, table)), gradient
+    def undo_step(carry: Any, step: Any) -> Any:
+        (state, later), (weights, table, condition, stored) = carry, step
+        state = _where_met(condition, state @ weights, state) if is_reversible else stored
+        change = _moved(_where_met(condition, later @ weights, later), table)
+        return (_moved(state, table) if is_reversible else None, change), state.T @ _where_met(condition, later, 0)
 
     @tracer.custom_vjp
     def sweep(state: Array, weights: Array) -> Array:
         return tracer.scan(apply_step, state, (weights, forward, conditions))[0]
 
-    def keep_final_state(state: Array, weights: Array) -> Any:
-        final = sweep(state, weights)
-        return final, (final, weights)
+    def keep_states(state: Array, weights: Array) -> Any:
+        step = functools.partial(apply_step, keeps=not is_reversible)
+        final, stored = tracer.scan(step, state, (weights, forward, conditions))
+        return final, (final if is_reversible else None, stored, weights)
 
     def sweep_back(saved: Any, change: Array) -> Any:
-        final, weights = saved
-        (_, change), gradient = tracer.scan(
-            undo_step, (final, change), (weights.mT, backward, conditions), reverse=True
-        )
+        final, stored, weights = saved
+        steps = weights.mT, backward, conditions, stored
+        (_, change), gradient = tracer.scan(undo_step, (final, change), steps, reverse=True)
         return change, gradient
 
-    sweep.defvjp(keep_final_state, sweep_back)
+    sweep.defvjp(keep_states, sweep_back)
     return sweep

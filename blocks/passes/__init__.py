@@ -1,5 +1,1 @@
-"""Circuit passes, which run during the trace."""
-
-from blocks.passes.fuse_gates import FuseGates
-
-__all__ = ["FuseGates"]
+"""Circuit passes, one to a file. In a trace they run on each circuit before it is lowered."""

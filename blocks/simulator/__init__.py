@@ -1,1 +1,1 @@
-"""States, and what blocks do to them: gate by gate, or on the fused engine."""
+"""States, what circuits do to them, and what can be read from them."""

@@ -1,17 +1,19 @@
-"""Choosing how to apply a circuit: in its sector, as fused steps, or gate by gate."""
+"""Running a circuit: the pipeline's circuit passes, and then its sector or the whole state."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Placed, Scale, placed_leaves
-from blocks.circuits.gates import ConstantGate, is_close
-from blocks.engine import nodes, planner, sector, sweep
-from blocks.passes.fuse_gates import active_fusion
-from blocks.simulator import gate_by_gate
+from blocks.circuits.block import Array, Placed, placed_leaves
+from blocks.circuits.channels import Channel
+from blocks.circuits.composites import chain_of
+from blocks.circuits.measurements import When
+from blocks.engine import sector
+from blocks.lowering import linear_maps
+from blocks.passes.fuse_gates import active_width
+from blocks.passes.running import after_active_passes
 
 
 class Amplitudes(NamedTuple):
@@ -29,36 +31,30 @@ class Amplitudes(NamedTuple):
         return vector
 
 
-def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any) -> Amplitudes:
-    fusion = active_fusion()
-    if fusion is None:
-        return Amplitudes(gate_by_gate.apply(leaves, start.vector(nqubits, dtype)))
-    leaves = list(_with_phases_as_gates(leaves))
-    is_sparse = start.basis is not None and not tracer.is_traced(start.values)
-    found = sector.find(leaves, nqubits, start.basis, start.values) if is_sparse and not fusion.width else None
-    if found:
-        return Amplitudes(sector.run(found, dtype), found.basis)
-    vector = tracer.asarray(start.vector(nqubits, dtype))
-    for is_fusable, group in itertools.groupby(leaves, nodes.is_fusable):
-        if is_fusable:
-            vector = sweep.run(
-                planner.plan(nodes.nodes_of(list(group)), nqubits, tracer.platform(), fusion.width), vector
-            )
-        else:
-            vector = gate_by_gate.apply(list(group), vector)
-    return Amplitudes(vector)
+def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any, is_mixed: bool) -> Amplitudes:
+    leaves, width = after_active_passes(leaves, nqubits), active_width()
+    if is_mixed:
+        leaves, nqubits = list(doubled(leaves, nqubits)), 2 * nqubits
+    elif width == 0 and start.basis is not None and not tracer.is_traced(start.values):
+        leaves = list(linear_maps.with_weights_as_gates(leaves))
+        if found := sector.find(leaves, nqubits, start.basis, start.values):
+            return Amplitudes(sector.run(found, dtype), found.basis)
+    return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype), width))
 
 
-def _with_phases_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
-    """A multiple such as `-Z` is unitary if its block is, and need not interrupt the engine."""
+def doubled(leaves: Iterable[Placed], nqubits: int) -> Iterator[Placed]:
+    """What the leaves do to a density matrix, as leaves on the 2n bits of its flat index."""
     for leaf in leaves:
         block, qubits, controls = leaf
-        if (
-            isinstance(block, Scale)
-            and not tracer.is_traced(block.weight)
-            and is_close(np.abs(block.weight), np.ones(1))
-        ):
-            yield from _with_phases_as_gates(placed_leaves(block.block, qubits, controls))
-            yield Placed(ConstantGate("phase", block.weight * np.eye(2)), qubits[:1], controls)
+        if isinstance(block, When):
+            inner = chain_of(2 * nqubits, doubled(placed_leaves(block.block, qubits, controls), nqubits))
+            yield Placed(When(block.condition, inner), tuple(range(2 * nqubits)))
+        elif block.is_linear:
+            yield from placed_leaves(block.conjugate(), qubits, controls)
+            yield leaf.shifted(nqubits)
+        elif not isinstance(block, Channel):
+            raise TypeError(f"{block.label()} is not a linear map of density matrices")
+        elif controls:
+            raise ValueError(f"noise cannot be under a quantum control, as {block.label()} is")
         else:
-            yield leaf
+            yield from placed_leaves(block.superoperator, qubits + leaf.shifted(nqubits).qubits)

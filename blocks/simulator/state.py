@@ -1,68 +1,114 @@
-"""States, and the functions on them."""
+"""Pure states, density matrices, and batches of either."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 import tracer
-from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Placed, Scale, checked, placed_leaves
-from blocks.circuits.composites import qubit_count
-from blocks.circuits.gates import Gate, is_close
-from blocks.simulator import pauli_sums
+from blocks.circuits.block import Array, Block, Placed, checked
 from blocks.simulator.evolution import Amplitudes, evolve
-from blocks.simulator.gate_by_gate import complex_dtype
 
-MOST_QUBITS = 62
+R = TypeVar("R")
 
 
 class State:
-    """An immutable state of `nqubits` qubits.
+    """An immutable state of `nqubits` qubits, or a batch of them, which can be indexed.
 
     In a trace it is worked out when it is first needed, so that the engine sees the start and the whole circuit.
     """
 
-    _values: Array | None = None
+    nqubits: int
+    dtype: np.dtype[Any]
+    is_mixed = False
+    _values: Array | None = None  # with the axes of a batch first
     _basis: Array | None = None
     _earlier: State | None = None
     _leaves: Sequence[Placed] = ()
+    _outcomes: Mapping[str, Array] = MappingProxyType({})
 
-    def __init__(self, nqubits: int, dtype: np.dtype[Any]) -> None:
-        self.nqubits, self.dtype = nqubits, dtype
+    def __init__(self, nqubits: int, dtype: Any, values: Array | None, basis: Array | None = None) -> None:
+        self.nqubits, self.dtype, self._values, self._basis = nqubits, np.dtype(dtype), values, basis
 
-    def _amplitudes(self) -> Amplitudes:
+    @property
+    def outcomes(self) -> Mapping[str, Array]:
+        """What the measurements in the circuits so far gave, by their names."""
+        return dict(self._outcomes)
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return () if self._values is None else self._values.shape[:-1]
+
+    def holding(self, values: Array | None, outcomes: Mapping[str, Array] | None = None) -> Self:
+        state = type(self)(self.nqubits, self.dtype, values)
+        state._outcomes = self._outcomes if outcomes is None else outcomes
+        return state
+
+    def after(self, leaves: Sequence[Placed]) -> Self:
+        state = self.holding(None)
+        state._earlier, state._leaves = self, leaves
+        if not tracer.is_tracing():
+            (state._values, state._basis), state._earlier, state._leaves = state.amplitudes(), None, ()
+        return state
+
+    def amplitudes(self) -> Amplitudes:
         state, circuits = self, []
         while state._earlier is not None and (state._values is None or not tracer.is_in_scope(state._values)):
             circuits.append(state._leaves)
             state = state._earlier
         amplitudes = Amplitudes(state._values, state._basis)
         if leaves := [leaf for circuit in reversed(circuits) for leaf in circuit]:
-            self._values, self._basis = amplitudes = evolve(amplitudes, leaves, self.nqubits, self.dtype)
+            amplitudes = evolve(amplitudes, leaves, self.nqubits, self.dtype, self.is_mixed)
+            self._values, self._basis = amplitudes
         return amplitudes
 
-    def _vector(self) -> Array:
-        return self._amplitudes().vector(self.nqubits, self.dtype)
+    def flat(self) -> Array:
+        """The amplitudes or the elements, which must not be written to."""
+        return self.amplitudes().vector(self.nqubits << self.is_mixed, self.dtype)
+
+    def __getitem__(self, index: Any) -> Self:
+        if not self.batch_shape:
+            raise TypeError("only a batch of states can be indexed: for amplitudes, use statevec(state)")
+        index = (*(index if isinstance(index, tuple) else (index,)), ...)
+        outcomes = {name: outcome[index][()] for name, outcome in self._outcomes.items()}
+        return self.holding(self.flat()[(*index, slice(None))], outcomes)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[number] for number in range(self.batch_shape[0] if self.batch_shape else 1))
 
     def __tracer_state__(self) -> dict[str, Any]:
-        return {"nqubits": self.nqubits, "dtype": self.dtype, "_values": self._vector()}
+        return {"nqubits": self.nqubits, "dtype": self.dtype, "_values": self.flat(), "_outcomes": self.outcomes}
 
     def __repr__(self) -> str:
-        return f"State({self.nqubits} qubits, {self.dtype})"
+        batch = f", batch {self.batch_shape}" if self.batch_shape else ""
+        return f"{type(self).__name__}({self.nqubits} qubits, {self.dtype}{batch})"
 
 
-def zero_state(nqubits: int, dtype: Any = np.complex128) -> State:
-    """|0…0⟩. Its dtype is the precision of everything that is computed from it."""
-    if qubit_count(nqubits) > MOST_QUBITS:
-        raise ValueError(f"a state has at most {MOST_QUBITS} qubits, not {nqubits}")
-    state = State(qubit_count(nqubits), complex_dtype(dtype))
-    state._values, state._basis = np.ones(1, dtype), np.zeros(1, np.int64)
-    return state
+class DensityMatrix(State):
+    """A mixed state. `mat` gives its elements."""
+
+    is_mixed = True
+
+    def elements(self) -> Array:
+        return self.flat().reshape(*self.batch_shape, 1 << self.nqubits, 1 << self.nqubits)
 
 
-def _check(state: State, block: Block | None = None) -> State:
+def mixed(state: State) -> DensityMatrix:
+    if isinstance(state, DensityMatrix):
+        return state
+    values, basis = state.amplitudes()
+    products = (values[..., :, None] * np.conj(values)[..., None, :]).reshape(*state.batch_shape, -1)
+    places = None if basis is None else (basis[:, None] << state.nqubits | basis).ravel()
+    result = DensityMatrix(state.nqubits, state.dtype, products, places)
+    result._outcomes = state._outcomes
+    return result
+
+
+def checked_state(state: State, block: Block | None = None) -> State:
     if not isinstance(state, State):
         raise TypeError(f"expected a state, not {type(state).__name__}: write apply(state, block), expect(op, state)")
     if block is not None and checked(block).nqubits != state.nqubits:
@@ -70,47 +116,38 @@ def _check(state: State, block: Block | None = None) -> State:
     return state
 
 
-def apply(state: State, block: Block) -> State:
-    """The state after `block`."""
-    result = State(_check(state, block).nqubits, state.dtype)
-    result._earlier, result._leaves = state, placed_leaves(block)
-    if not tracer.is_tracing():
-        (result._values, result._basis), result._earlier, result._leaves = result._amplitudes(), None, ()
-    return result
+def stack_states(states: Any) -> State:
+    """A batch of these states."""
+    states = list(map(checked_state, states))
+    if len({(type(state), state.nqubits, state.dtype, *state.outcomes) for state in states}) != 1:
+        raise ValueError(f"a batch needs states of one kind, size and dtype, not {sorted(set(map(repr, states)))}")
+    outcomes = {name: np.stack([state.outcomes[name] for state in states]) for name in states[0].outcomes}
+    return states[0].holding(np.stack([state.flat() for state in states]), outcomes)  # type: ignore[no-any-return]
+
+
+def over_batch(function: Callable[..., R], *args: Any) -> R:
+    """`function` of single states, for states that may be batches. Arrays among `args` have the batch's axes too."""
+    shapes = {arg.batch_shape for arg in args if isinstance(arg, State)} - {()}
+    if not shapes:
+        return function(*args)
+    if len(shapes) > 1:
+        raise ValueError(f"the batches of states have different shapes: {sorted(shapes)}")
+    is_mapped = [bool(arg.batch_shape) if isinstance(arg, State) else arg is not None for arg in args]
+    inner = functools.partial(over_batch, function)
+    if tracer.is_tracing():
+        return tracer.vmap(inner, [0 if flag else None for flag in is_mapped])(*args)  # type: ignore[no-any-return]
+    rows = ([arg[i] if flag else arg for arg, flag in zip(args, is_mapped)] for i in range(shapes.pop()[0]))
+    return _stacked([inner(*row) for row in rows])  # type: ignore[no-any-return]
+
+
+def _stacked(results: Sequence[Any]) -> Any:
+    if isinstance(results[0], tuple):
+        return tuple(map(_stacked, zip(*results)))
+    return stack_states(results) if isinstance(results[0], State) else np.stack(results)
 
 
 def statevec(state: State) -> Array:
     """The amplitudes, as a new array. Qubit 0 is the least significant bit of the index."""
-    return _check(state)._vector().copy()
-
-
-def probs(state: State) -> Array:
-    """The probability of each basis state."""
-    vector = _check(state)._vector()
-    return vector.real**2 + vector.imag**2
-
-
-def expect(op: Block, state: State) -> Array:
-    """⟨ψ|op|ψ⟩, which is real for a Hermitian operator with real weights."""
-    _check(state, op)
-    terms = paulis.pauli_terms(op)
-    if terms is None:
-        value: Array = np.vdot(state._vector(), apply(state, op)._vector())
-        return value.real if _is_hermitian(op) else value
-    terms = terms or [paulis.Term(0, 0, 0)]
-    values, basis = state._amplitudes()
-    value = None if basis is None else pauli_sums.expectation_in_sector(terms, basis, values)
-    return pauli_sums.expectation(terms, state._vector()) if value is None else value
-
-
-def _is_hermitian(block: Block) -> bool:
-    """Whether the block's structure shows that it is."""
-    if isinstance(block, Gate):
-        return not block.is_traced and is_close(block.matrix(complex), block.matrix(complex).conj().T)
-    if isinstance(block, Scale):
-        return not np.iscomplexobj(block.weight) and _is_hermitian(block.block)
-    if isinstance(block, Add):
-        return all(map(_is_hermitian, block.children()))
-    leaves = placed_leaves(block)
-    qubits = [qubit for leaf in leaves for qubit in (*leaf.qubits, *dict(leaf.controls))]
-    return len(set(qubits)) == len(qubits) and all(_is_hermitian(leaf.block) for leaf in leaves)
+    if checked_state(state).is_mixed:
+        raise TypeError("a density matrix, which noise gives, has no amplitudes: use mat(state) or probs(state)")
+    return state.flat().copy()

@@ -119,6 +119,8 @@ class Reach:
             self._visit_collection(item)
         elif isinstance(item, type | types.ModuleType):
             self._visit_namespace(item)
+        elif hasattr(type(item), "__tracer_reads__") and not self._is_users(type(item)):
+            self._pending += item.__tracer_reads__()
         elif not isinstance(item, trees.Static) and item is not MISSING:
             self._visit_object(item)
 

@@ -72,7 +72,7 @@ def lower(
     convention: Convention | None = None,
     report: Report | None = None,
 ) -> ir.Module:
-    program = Program(device or options.device, options.passes, options.locations)
+    program = Program(device or options.device, options.passes, options.locations, report)
     reach = Reach(reachable)
 
     def with_status(values: list[Value]) -> list[Value]:

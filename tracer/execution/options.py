@@ -8,6 +8,7 @@ from tracer.passes import CSE, CancelTransposes, Inline, Pass, SymbolDCE, Tracin
 from tracer.passes.base import PASSES
 from tracer.passes.inline import Policy
 from tracer.passes.pipeline import Pipeline
+from tracer.passes.report import Report
 from tracer.tracing.frames import active_frame
 
 
@@ -50,6 +51,12 @@ class Options:
             CSE(),
             SymbolDCE(),
         )
+
+
+def active_report() -> Report | None:
+    """Where libraries record their passes, if the current trace was asked for a report."""
+    frame = active_frame.get()
+    return None if frame is None else frame.program.report
 
 
 def tracing_passes() -> tuple[TracingPass, ...] | None:

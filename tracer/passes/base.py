@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import contextvars
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from jax.extend.mlir import ir
@@ -24,10 +24,16 @@ class Pass:
 
     def text(self) -> str:
         """As a pipeline spells it."""
-        options = ",".join(
-            f"{key}={str(item).lower() if type(item) is bool else item}" for key, item in vars(self).items()
-        )
+        options = ",".join(f"{key}={_spelled(item)}" for key, item in vars(self).items() if item is not None)
         return f"{self.name}{{{options}}}" if options else self.name
+
+
+def _spelled(option: object) -> str:
+    if isinstance(option, Mapping):
+        return _spelled([f"{key}:{item}" for key, item in option.items()])
+    if isinstance(option, list | tuple):
+        return f"[{','.join(map(_spelled, option))}]"
+    return str(option).lower() if type(option) is bool else str(option)
 
 
 class ModulePass(Pass, abc.ABC):

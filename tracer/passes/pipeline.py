@@ -13,6 +13,7 @@ from tracer.passes.base import PASSES, ModulePass, Pass
 Pipeline: TypeAlias = Pass | str | Mapping[str, Mapping[str, Any] | None] | Sequence[Pass | str]
 
 _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*(?:,|$)")
+_OPTION = re.compile(r"(?:\[[^\]]*\]|[^,\s])+")
 
 
 def parse(pipeline: Pipeline) -> tuple[Pass, ...]:
@@ -39,13 +40,18 @@ def _parse_text(text: str) -> list[Pass]:
         match = _PASS.match(text, place)
         if match is None:
             raise ValueError(f"cannot read the pipeline from {text[place:]!r}: write `name{{option=value}},name`")
-        pairs = (word.partition("=") for word in re.split(r"[,\s]+", re.sub(r"\s*=\s*", "=", match[2] or "")) if word)
+        pairs = (word.partition("=") for word in _OPTION.findall(re.sub(r"\s*([=:])\s*", r"\1", match[2] or "")))
         passes.append(_make(match[1], {key: _literal(value) for key, _, value in pairs}))
         place = match.end()
     return passes
 
 
 def _literal(word: str) -> Any:
+    """A number, a truth value, a name, a list `[a,b]` or a dict `[a:1,b:2]`."""
+    if word.startswith("[") and word.endswith("]"):
+        items = [item.partition(":") for item in _OPTION.findall(word[1:-1])]
+        is_dict = any(colon for _, colon, _ in items)
+        return {key: _literal(value) for key, _, value in items} if is_dict else [_literal(key) for key, _, _ in items]
     for number in (int, float):
         with contextlib.suppress(ValueError):
             return number(word)

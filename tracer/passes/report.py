@@ -7,7 +7,7 @@ from tracer.tables import Table
 
 
 class PassRecord(NamedTuple):
-    """The module after one pass."""
+    """The module, or a library's own structure, after one pass."""
 
     name: str
     seconds: float
@@ -18,7 +18,7 @@ class PassRecord(NamedTuple):
 
 
 class Report(list[PassRecord]):
-    """The input, then each module pass. It prints as a table, followed by the passes' notes."""
+    """Libraries' passes, the traced module, then each module pass. It prints as a table, followed by the notes."""
 
     def rows(self) -> list[dict[str, Any]]:
         return [

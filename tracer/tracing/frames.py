@@ -38,10 +38,12 @@ class Program:
         device: Any,
         passes: Callable[[], tuple[Any, ...] | None],
         locations: bool = False,
+        report: Any = None,
     ) -> None:
         self.device = device
         self.passes = passes
         self.locations = locations
+        self.report = report
         self.context = mlir.make_ir_context()
         self.unknown_location = ir.Location.unknown(self.context)
         self.module = ir.Module.create(self.unknown_location)

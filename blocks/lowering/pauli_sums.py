@@ -8,7 +8,7 @@ import collections
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +17,11 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
+from blocks.engine import indices
 from blocks.engine.products import numbered
 
 # Passes over a small state are done together, up to this many amplitudes.
 _AMPLITUDES_AT_ONCE = 1 << 14
-_LARGEST_PRECOMPUTED = 256
 _MOST_SECTOR_ELEMENTS = 1 << 18
 
 
@@ -34,14 +34,14 @@ class _Passes(NamedTuple):
     terms: Array
 
 
-def weights_of(terms: Sequence[Term]) -> Array:
+def weights_of(terms: Sequence[Term], precision: Any = np.float64) -> Array:
     """The terms' weights as one vector, which is real if they are known to be."""
     coefficients = np.array([term.coefficient for term in terms], complex)
-    if np.abs(coefficients.imag).max() <= 1e-15 * np.abs(coefficients).max():
-        coefficients = coefficients.real
-    if not any(term.factors for term in terms):
-        return coefficients
-    return coefficients * np.stack([functools.reduce(operator.mul, term.factors or [1.0]) for term in terms])
+    weights = coefficients.real if paulis.has_real_weights(terms) else coefficients
+    if any(term.factors for term in terms):
+        weights = weights * np.stack([functools.reduce(operator.mul, term.factors or [1.0]) for term in terms])
+    real = np.finfo(precision).dtype
+    return weights.astype(np.result_type(real, 1j) if weights.dtype.kind == "c" else real, copy=False)
 
 
 def _passes(terms: Sequence[Term], size: int) -> list[_Passes]:
@@ -65,32 +65,30 @@ def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int) -> _Pas
     for row, chunk in zip(numbers, chunks):
         row[: len(chunk)] = chunk
     numbers = numbers.reshape(turns, -1, numbers.shape[1])
-    x, z = np.array([(term.x, term.z) for term in terms], np.uint32 if size <= 2**32 else np.uint64).T
+    x, z = np.array([(term.x, term.z) for term in terms], indices.index_dtype(size)).T
     phases = np.array([paulis.row_phase(term.x, term.z) for term in terms])[numbers] * (numbers >= 0)
     return _Passes(x[numbers[..., 0]], z[numbers], phases if phases.imag.any() else phases.real, np.maximum(numbers, 0))
 
 
-def _kept_small(table: Array, size: int) -> Array:
-    """Keep what follows from a table from becoming a constant the size of a large state."""
-    return tracer.unfolded(table) if size > _LARGEST_PRECOMPUTED else table
-
-
-def _sign_tables(z: Array, size: int, dtype: Any) -> tuple[Array, Array]:
+def _sign_tables(z: Array, size: int, dtype: Any) -> list[Array]:
     """The signs of words for the high bits of the index and for the low ones."""
-    low = 1 << (size.bit_length() - 1) // 2
-    parts = np.arange(0, size, low, dtype=z.dtype), np.arange(low, dtype=z.dtype)
-    high_signs, low_signs = (paulis.signs(_kept_small(z, size)[..., None], part).astype(dtype) for part in parts)
-    return high_signs, low_signs
+    return [paulis.signs(indices.kept_small(z, size)[..., None], part).astype(dtype) for part in indices.halves(size)]
+
+
+def _flipped_indices(size: int, x: Array) -> Array:
+    """By pass, then by the high and the low bits of the index."""
+    high, low = indices.halves(size)
+    return (high ^ indices.kept_small(x, size)[:, None])[:, :, None] ^ low
+
+
+def _take(vector: Array, places: Array) -> Array:
+    return np.take(tracer.asarray(vector) if tracer.is_traced(places) else vector, places, mode="clip")
 
 
 def _flipped(vector: Array, x: Array | None) -> Array:
-    """By pass, then by the high and the low bits of the index."""
-    low = 1 << (len(vector).bit_length() - 1) // 2
     if x is None:
-        return vector.reshape(1, -1, low)
-    high = np.arange(0, len(vector), low, dtype=x.dtype) ^ _kept_small(x, len(vector))[:, None]
-    vector = tracer.asarray(vector) if tracer.is_traced(high) else vector
-    return np.take(vector, high[:, :, None] ^ np.arange(low, dtype=x.dtype), mode="clip")
+        return vector.reshape(1, -1, indices.low_count(len(vector)))
+    return _take(vector, _flipped_indices(len(vector), x))
 
 
 def _over_turns(function: Any, total: Any, tables: Any) -> Any:
@@ -117,17 +115,40 @@ def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
     return total
 
 
-def _expectation_of_each(terms: Sequence[Term], vector: Array) -> Array:
-    def measure(_: None, tables: Any) -> Any:
-        high, low = _sign_tables(tables[1], len(vector), vector.dtype)
-        products = np.conj(_flipped(vector, None)) * _flipped(vector, tables[0])
-        return None, np.sum((high @ products) * low, -1)
+def _signed_sums(terms: Sequence[Term], products: Callable[[Array | None], Array], size: int, like: Array) -> Array:
+    """For each word, the real part of its phase times the sum of its signs times the products for its X mask."""
 
-    result = np.zeros_like(vector.real, shape=len(terms))
-    for passes in _passes(terms, len(vector)):
+    def measure(_: None, tables: Any) -> Any:
+        high, low = _sign_tables(tables[1], size, like.dtype)
+        return None, np.sum((high @ products(tables[0])) * low, -1)
+
+    result = tracer.asarray(np.zeros(len(terms), np.finfo(like.dtype).dtype))
+    for passes in _passes(terms, size):
         values = _over_turns(measure, None, (passes.x, passes.z))[1] * passes.phases
-        np.add.at(result, passes.terms, values.real)
+        np.add.at(result, passes.terms, values.real.astype(result.dtype))
     return result
+
+
+def _expectation_of_each(terms: Sequence[Term], vector: Array) -> Array:
+    return _signed_sums(terms, lambda x: np.conj(_flipped(vector, None)) * _flipped(vector, x), len(vector), vector)
+
+
+def expectations(terms: Sequence[Term], vector: Array) -> Array:
+    """Of each word, without its weight."""
+    each = tracer.custom_vjp(lambda vector: _expectation_of_each(terms, vector))
+    each.defvjp(lambda vector: (each(vector), vector), lambda vector, change: [apply(terms, 2 * change, vector)])
+    return each(vector)
+
+
+def traces(terms: Sequence[Term], elements: Array) -> Array:
+    """Tr(Pρ) for each word P, from the flat elements of ρ."""
+    size = math.isqrt(len(elements))
+
+    def products(x: Array | None) -> Array:
+        columns = _flipped_indices(size, np.zeros(1, np.uint32)).astype(indices.index_dtype(len(elements)))
+        return _take(elements, (columns if x is None else columns ^ x[:, None, None]) * size + columns)
+
+    return _signed_sums(terms, products, size, elements)
 
 
 def expectation(terms: Sequence[Term], vector: Array) -> Array:

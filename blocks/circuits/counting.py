@@ -1,0 +1,33 @@
+"""How large a circuit is."""
+
+import collections
+from collections.abc import Iterator
+
+from blocks.circuits import named
+from blocks.circuits.block import Block, Placed, checked, placed_leaves
+from blocks.circuits.measurements import Measurement, WhenMeasured
+
+
+def _operations(block: Block, place: Placed | None = None) -> Iterator[tuple[Placed, tuple[int | str, ...]]]:
+    """The gates, channels and measurements, inside sums and conditions too, each with the outcomes that it touches."""
+    for leaf in placed_leaves(block, *(place[1:] if place else ())):
+        outcome = (leaf.block.name,) if isinstance(leaf.block, Measurement | WhenMeasured) else ()
+        if not leaf.block.children():
+            yield leaf, outcome
+        for child in leaf.block.children():
+            yield from ((inner, outcome + others) for inner, others in _operations(child, leaf))
+
+
+def gatecount(block: Block) -> collections.Counter[str]:
+    """How often each gate is applied, by name. X on one control is `CNOT`, H on one `C(H)`, and H on two `C2(H)`."""
+    return collections.Counter(named.name_of(leaf) for leaf, _ in _operations(checked(block)))
+
+
+def depth(block: Block) -> int:
+    """The length of the longest path through the gates. A global phase takes no time."""
+    reached: collections.defaultdict[int | str, int] = collections.defaultdict(int)
+    for leaf, outcomes in _operations(checked(block)):
+        if named.name_of(leaf) != "phase":
+            wires = (*leaf.qubits, *dict(leaf.controls), *outcomes)
+            reached.update(dict.fromkeys(wires, 1 + max(reached[wire] for wire in wires)))
+    return max(reached.values(), default=0)

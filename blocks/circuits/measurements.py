@@ -1,0 +1,65 @@
+"""Measurement in mid-circuit, and classical control."""
+
+from typing import Any
+
+import tracer
+from blocks.circuits.block import Array, Block, Chain, Wrapper, checked, is_number
+from blocks.circuits.composites import qubit_count
+
+
+class Measurement(Block):
+    name: str
+    is_linear = False
+
+    def __init__(self, name: str, nqubits: int) -> None:
+        self._set(name=name, nqubits=nqubits)
+
+    def label(self) -> str:
+        return f"measurement({self.name})"
+
+
+class When(Wrapper):
+    """A block that acts if a traced `condition` holds."""
+
+    condition: Array
+
+    def __init__(self, condition: Array, block: Block) -> None:
+        self._set(condition=condition, block=block, nqubits=block.nqubits)
+
+    def label(self) -> str:
+        return "when(traced)"
+
+
+class WhenMeasured(Wrapper):
+    """A block that acts if the measurement `name` gave `value`."""
+
+    name: str
+    value: int
+    is_linear = False
+
+    def __init__(self, name: str, value: int, block: Block) -> None:
+        self._set(name=name, value=value, block=block, nqubits=block.nqubits)
+
+    def label(self) -> str:
+        return f"when({self.name} = {self.value})"
+
+
+def measurement(name: str, nqubits: int = 1) -> Block:
+    """Measures its qubits and collapses them. The state's `outcomes[name]` is then an int, low qubit first."""
+    if not isinstance(name, str):
+        raise TypeError(f"a measurement's name is a string, not {name!r}: place it with `put`")
+    return Measurement(name, qubit_count(nqubits))
+
+
+def when(condition: Any, block: Block, value: int | None = None) -> Block:
+    """`block`, if the measurement named `condition` gave `value`, by default 1.
+
+    `condition` may also be a number, which may be traced. That has to equal `value`, or without one, to be true.
+    """
+    checked(block)
+    if isinstance(condition, str):
+        return WhenMeasured(condition, 1 if value is None else int(value), block)
+    if not is_number(condition):
+        raise TypeError(f"a condition is the name of a measurement or one number, not {condition!r}")
+    holds = condition != 0 if value is None else condition == value
+    return When(holds, block) if tracer.is_traced(holds) else block if holds else Chain([], block.nqubits)

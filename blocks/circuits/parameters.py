@@ -1,0 +1,31 @@
+"""Reading a block's angles, and making the same block with others."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import tracer
+from blocks.circuits.block import Array, Block, checked, real_scalar, scalar, walk
+from blocks.circuits.exponentials import TimeEvolution
+
+
+def parameters(block: Block) -> Array:
+    """The angles and evolution times, in the order of the tree. A block that is used twice counts twice."""
+    angles = [angle for part in walk(checked(block)) for angle in part.angles]
+    return np.stack(angles) if any(map(tracer.is_traced, angles)) else np.array(angles)
+
+
+def dispatch(block: Block, values: Any) -> Block:
+    """A block like this one whose `parameters` are `values`."""
+    count = sum(len(part.angles) for part in walk(checked(block)))
+    if (found := len(values) if isinstance(values, list | tuple) else np.shape(values)) not in (count, (count,)):
+        raise ValueError(f"the block has {count} parameters, but the values have the shape {found}")
+    return _with_angles(block, iter(values))
+
+
+def _with_angles(block: Block, values: Iterator[Array]) -> Block:
+    if block.angles:
+        number = scalar if isinstance(block, TimeEvolution) else real_scalar
+        return block.replaced(angles=tuple(number(next(values), "a parameter") for _ in block.angles))
+    return block.with_children([_with_angles(child, values) for child in block.children()])

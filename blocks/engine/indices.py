@@ -1,0 +1,35 @@
+"""Indices into a state as a table for their high bits and one for their low bits, so that no table is state-sized."""
+
+from typing import Any
+
+import numpy as np
+
+import tracer
+from blocks.circuits.block import Array
+
+_LARGEST_PRECOMPUTED = 256
+
+
+def index_dtype(size: int) -> Any:
+    return np.uint32 if size <= 2**32 else np.uint64
+
+
+def low_count(size: int) -> int:
+    return 1 << (size.bit_length() - 1) // 2
+
+
+def halves(size: int) -> tuple[Array, Array]:
+    """Index i is the sum of an element of each, in row-major order."""
+    low, dtype = low_count(size), index_dtype(size)
+    return np.arange(0, size, low, dtype=dtype), np.arange(low, dtype=dtype)
+
+
+def kept_small(table: Array, size: int) -> Array:
+    """Keep what follows from a table from becoming a constant the size of a large state."""
+    return tracer.unfolded(table) if size > _LARGEST_PRECOMPUTED else table
+
+
+def matching(size: int, mask: Array, pattern: Array) -> Array:
+    """For each index, whether its bits in `mask` are those of `pattern`."""
+    high, low = halves(size)
+    return ((kept_small(high & mask, size)[:, None] | low & mask) == pattern).ravel()

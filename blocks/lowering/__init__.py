@@ -1,0 +1,1 @@
+"""What blocks do to a vector of amplitudes, as array code."""

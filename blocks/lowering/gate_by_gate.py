@@ -1,0 +1,77 @@
+"""Applying gates one at a time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import tracer
+from blocks.circuits import matrices
+from blocks.circuits.block import Array, Placed, Qubits
+from blocks.circuits.gates import Gate, Parametrised
+from blocks.engine.nodes import WIDEST_EXPANDED
+
+
+class _Tensor(NamedTuple):
+    """Amplitudes with an axis for each qubit, in whichever order the last gate left them."""
+
+    elements: Array
+    qubits: Qubits
+
+    def arranged(self, qubits: Qubits) -> Array:
+        return np.transpose(self.elements, list(map(self.qubits.index, qubits)))
+
+
+def apply(gates: Sequence[Placed], vector: Array) -> Array:
+    qubits = tuple(reversed(range(len(vector).bit_length() - 1)))
+    tensor = _Tensor(vector.reshape((2,) * len(qubits)), qubits)
+    for gate in gates:
+        tensor = _apply_gate(gate, tensor)
+    return tensor.arranged(qubits).reshape(vector.shape)
+
+
+def _apply_gate(leaf: Placed, tensor: _Tensor) -> _Tensor:
+    gate, qubits, controls = leaf
+    assert isinstance(gate, Gate)
+    dtype = tensor.elements.dtype
+    if controls:
+        if gate.is_traced or len(qubits) + len(controls) > WIDEST_EXPANDED:
+            return _apply_where_controls_hold(leaf, tensor)
+        on, values = zip(*controls)
+        return _multiply(matrices.controlled(gate.matrix(dtype), values), qubits + on, tensor)
+    if isinstance(gate, Parametrised) and gate.kind.word and len(qubits) > WIDEST_EXPANDED:
+        # Any involution rotates as X does, so Rx's matrix has the two coefficients. As elementwise arithmetic, XLA
+        # would fuse a row of such gates into one loop of exponential size.
+        both = np.stack([tensor.elements, _apply_word(gate.kind.word, qubits, tensor)])
+        return tensor._replace(elements=np.tensordot(matrices.rx(dtype, gate.angles)[0], both, 1))
+    return _multiply(gate.matrix(dtype), qubits, tensor)
+
+
+def _multiply(matrix: Array, qubits: Qubits, tensor: _Tensor) -> _Tensor:
+    order = (*reversed(qubits), *(qubit for qubit in tensor.qubits if qubit not in qubits))
+    if len(qubits) == 1:
+        return _Tensor(np.tensordot(matrix, tensor.elements, (1, tensor.qubits.index(qubits[0]))), order)
+    elements = tensor.arranged(order)
+    merged = elements.reshape(len(matrix), *elements.shape[len(qubits) :])
+    return _Tensor(np.tensordot(matrix, merged, 1).reshape(elements.shape), order)
+
+
+def _apply_word(word: str, qubits: Qubits, tensor: _Tensor) -> Array:
+    elements, ndim = tensor.elements, tensor.elements.ndim
+    axes = dict(zip(map(tensor.qubits.index, qubits), word))
+    elements = np.flip(elements, tuple(axis for axis, letter in axes.items() if letter != "Z"))
+    for axis, letter in axes.items():
+        if letter != "X":
+            factors = np.array([-1j, 1j] if letter == "Y" else [1, -1], elements.dtype)
+            elements = elements * factors.reshape(2, *[1] * (ndim - axis - 1))
+    return elements
+
+
+def _apply_where_controls_hold(leaf: Placed, tensor: _Tensor) -> _Tensor:
+    values = dict(leaf.controls)
+    index = tuple(values.get(qubit, slice(None)) for qubit in tensor.qubits)
+    others = tuple(qubit for qubit in tensor.qubits if qubit not in values)
+    part = _apply_gate(leaf._replace(controls=()), _Tensor(tensor.elements[index], others)).arranged(others)
+    elements = (tracer.asarray(tensor.elements) if tracer.is_traced(part) else tensor.elements).copy()
+    elements[index] = part
+    return tensor._replace(elements=elements)

@@ -1,0 +1,118 @@
+"""Applying any linear blocks. Gates go to the engine or one at a time, and each other kind of block has its own way."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import tracer
+from blocks.circuits import paulis, structure
+from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, placed_leaves
+from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
+from blocks.circuits.gates import Gate, matblock
+from blocks.circuits.measurements import When
+from blocks.engine import indices, nodes, planner, sweep
+from blocks.lowering import chebyshev, gate_by_gate, pauli_sums
+
+# A width for the engine's steps, 0 to choose by cost, or None for no fusion.
+Width = int | None
+
+
+def apply(leaves: Sequence[Placed], vector: Array, width: Width = None) -> Array:
+    def way(leaf: Placed) -> Any:
+        if width is not None and nodes.is_fusable(leaf):
+            return _apply_fused
+        return gate_by_gate.apply if isinstance(leaf.block, Gate) else None
+
+    for function, group in itertools.groupby(leaves if width is None else with_weights_as_gates(leaves), way):
+        if function is _apply_fused:
+            vector = _apply_fused(list(group), vector, width or 0)
+        elif function:
+            vector = function(list(group), vector)
+        else:
+            vector = functools.reduce(lambda vector, leaf: _apply_other(leaf, vector, width), group, vector)
+    return vector
+
+
+def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
+    """A multiple such as `-Z` need not interrupt the engine."""
+    for leaf in leaves:
+        block, qubits, controls = leaf
+        if isinstance(block, Scale):
+            yield from with_weights_as_gates(placed_leaves(block.block, qubits, controls))
+            yield Placed(matblock(block.weight * np.eye(2), "weight"), qubits[:1], controls)
+        else:
+            yield leaf
+
+
+def _apply_fused(gates: Sequence[Placed], vector: Array, width: int) -> Array:
+    plan = planner.plan(nodes.nodes_of(gates), len(vector).bit_length() - 1, tracer.platform(), width)
+    return sweep.run(plan, tracer.asarray(vector))
+
+
+def _apply_other(leaf: Placed, vector: Array, width: Width) -> Array:
+    block, qubits, controls = leaf
+    image = _image(block, qubits, tracer.asarray(vector), width).astype(vector.dtype, copy=False)
+    if not controls:
+        return image
+    mask, pattern = sum(1 << qubit for qubit, _ in controls), sum(value << qubit for qubit, value in controls)
+    return np.where(indices.matching(len(vector), mask, pattern), image, vector)
+
+
+def _image(block: Block, qubits: Qubits, vector: Array, width: Width) -> Array:
+    def of(part: Block) -> Array:
+        return apply(placed_leaves(part, qubits), vector, width)
+
+    match block:
+        case Scale():
+            return of(block.block) * block.weight
+        case Add() if terms := paulis.pauli_terms(block, qubits):
+            return pauli_sums.apply(terms, pauli_sums.weights_of(terms), vector)
+        case Add():
+            return sum(map(of, block.children()), np.zeros_like(vector))
+        case When():
+            return np.where(block.condition, of(block.block), vector)
+        case Reflection():
+            return of(block.as_sum())
+        case Projector():
+            return _project(block.vector.astype(vector.dtype), qubits, vector)
+        case TimeEvolution():
+            return chebyshev.evolve(_operator(block.hamiltonian, qubits), block.angles[0], vector)
+    raise TypeError(f"{block.label()} has no matrix, so it cannot be part of an operator, a sum or a multiple")
+
+
+def _project(onto: Array, qubits: Qubits, vector: Array) -> Array:
+    nqubits = len(vector).bit_length() - 1
+    axes, front = [nqubits - 1 - qubit for qubit in reversed(qubits)], range(len(qubits))
+    columns = np.moveaxis(vector.reshape((2,) * nqubits), axes, front).reshape(len(onto), -1)
+    return np.moveaxis(np.outer(onto, np.conj(onto) @ columns).reshape((2,) * nqubits), front, axes).ravel()
+
+
+def _operator(block: Block, qubits: Qubits) -> chebyshev.Operator:
+    data: Any
+    adjoint: Any
+    if terms := paulis.pauli_terms(block, qubits):
+        data = pauli_sums.weights_of(terms)
+        is_traced, bound, adjoint = tracer.is_traced(data), np.abs(data).sum(), np.conj
+    else:
+        data = block
+        is_traced, bound, adjoint = structure.has_traced_values(block), structure.norm_bound(block), type(block).adjoint
+
+    def multiply(given: Any, vector: Array) -> Array:
+        given = data if given is None else given
+        return pauli_sums.apply(terms, given, vector) if terms else apply(placed_leaves(given, qubits), vector)
+
+    is_hermitian = paulis.has_real_weights(terms) if terms else structure.shows_hermitian(block)
+    return chebyshev.Operator(
+        data if is_traced else None, multiply, lambda _, vector: multiply(adjoint(data), vector), bound, is_hermitian
+    )
+
+
+def matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any, width: Width = None) -> Array:
+    """The columns of the identity are one vector, whose high qubits the leaves act on."""
+    size = 1 << nqubits
+    rows = indices.kept_small(np.arange(size), size * size)
+    identity = (rows[:, None] == rows).astype(dtype)
+    return apply([leaf.shifted(nqubits) for leaf in leaves], identity.ravel(), width).reshape(size, size)

@@ -1,0 +1,137 @@
+"""Finding, in constant time, the earlier gate that a new one can be moved back to."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from blocks.circuits import named, paulis
+from blocks.circuits.block import Block, Placed
+from blocks.circuits.gates import ConstantGate, Gate, Kind, Parametrised
+from blocks.lowering import linear_maps
+
+# Gates that commute qubit by qubit are passed at any distance. This many others are tested on each qubit.
+_MOST_TESTED = 32
+_WIDEST_TESTED = 5
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    leaf: Placed
+    place: int
+    is_live: bool = True
+    data: Any = None  # the pass's own
+
+
+class History:
+    """The operations so far."""
+
+    def __init__(self) -> None:
+        self._entries: list[Entry] = []
+        self._by_key: collections.defaultdict[Hashable, list[Entry]] = collections.defaultdict(list)
+        # For a qubit and a basis, the operations that a gate with that basis there does not plainly commute with.
+        self._obstacles: collections.defaultdict[tuple[int, str], list[Entry]] = collections.defaultdict(list)
+
+    def add(self, leaf: Placed, key: Hashable | None) -> Entry:
+        entry = Entry(leaf, len(self._entries))
+        self._entries.append(entry)
+        if key is not None:
+            self._by_key[key].append(entry)
+        for qubit, own in _bases(leaf):
+            for basis in ("", "X", "Y", "Z"):
+                if basis != own or not own:
+                    self._obstacles[qubit, basis].append(entry)
+        return entry
+
+    def reachable(self, leaf: Placed, key: Hashable) -> Entry | None:
+        """The latest entry with this key, if `leaf` commutes with everything since."""
+        partner = next(_latest_first(self._by_key.get(key, [])), None)
+        if partner is None:
+            return None
+        for qubit_and_basis in _bases(leaf):
+            for count, entry in enumerate(_latest_first(self._obstacles[qubit_and_basis])):
+                if entry.place <= partner.place:
+                    break
+                if count == _MOST_TESTED or (entry.is_live and not _commute(leaf, entry.leaf)):
+                    return None
+        return partner
+
+    def live(self) -> Iterator[Entry]:
+        return (entry for entry in self._entries if entry.is_live)
+
+
+def _latest_first(entries: list[Entry]) -> Iterator[Entry]:
+    while entries and not entries[-1].is_live:
+        entries.pop()
+    return reversed(entries)
+
+
+def _bases(leaf: Placed) -> Iterator[tuple[int, str]]:
+    block, qubits, controls = leaf
+    if getattr(block, "kind", None) is not named.phase:
+        yield from zip(qubits, block.bases if isinstance(block, Gate) else itertools.repeat(""))
+    yield from ((qubit, "Z") for qubit, _ in controls)
+
+
+def _commute(a: Placed, b: Placed) -> bool:
+    """Whether they are known to, at any angles."""
+    words = _word(a), _word(b)
+    if words[0] and words[1]:
+        return paulis.words_commute(words[0], words[1])
+    qubits = list(dict.fromkeys(qubit for leaf in (a, b) for qubit in (*leaf.qubits, *dict(leaf.controls))))
+    forms = [_form(leaf, qubits) for leaf in (a, b)]
+    return len(qubits) <= _WIDEST_TESTED and None not in forms and _matrices_commute(*forms, len(qubits))
+
+
+def _word(leaf: Placed) -> tuple[int, int] | None:
+    block = leaf.block
+    word = (
+        block.kind.word
+        if isinstance(block, Parametrised)
+        else isinstance(block, ConstantGate) and paulis.LETTERS.get(block)
+    )
+    return paulis.masks(word, leaf.qubits) if word and not leaf.controls else None
+
+
+def _form(leaf: Placed, order: list[int]) -> tuple[Any, ...] | None:
+    """The gate or its kind, and its place on renumbered qubits."""
+    block, qubits, controls = leaf
+    if not isinstance(block, ConstantGate) and not is_additive(block):
+        return None
+    place = tuple(map(order.index, qubits)), tuple((order.index(qubit), value) for qubit, value in controls)
+    return getattr(block, "kind", block), *place
+
+
+@functools.lru_cache(4096)
+def _matrices_commute(a: tuple[Any, ...], b: tuple[Any, ...], nqubits: int) -> bool:
+    def matrix(gate: Any, *place: Any) -> Any:
+        if isinstance(gate, Kind):  # at an angle at which it has its generator's eigenspaces
+            gate = gate(1 / (1 + np.abs(gate.generator.elements).sum()) if gate.generator else 1)
+        return np.asarray(linear_maps.matrix([Placed(gate, *place)], nqubits, complex))
+
+    first, second = matrix(*a), matrix(*b)
+    return bool(np.abs(first @ second - second @ first).max() < 1e-15)
+
+
+def is_additive(block: Block) -> TypeGuard[Parametrised]:
+    return isinstance(block, Parametrised) and block.kind.is_additive
+
+
+def site(leaf: Placed) -> Hashable:
+    """Equal for gates that are the same but for their angles, however their symmetric qubits are listed."""
+    block, qubits, controls = named.canonical(leaf)
+    what = getattr(block, "kind", block)
+    if what is named.Z or what is named.shift:
+        return what, frozenset((*controls, (qubits[0], 1)))
+    if what is named.phase:
+        return what, frozenset(controls)
+    if isinstance(what, Kind) and what.word:
+        return paulis.masks(what.word, qubits), frozenset(controls)
+    is_symmetric = any(what is gate for gate in (named.SWAP, named.ISWAP, named.ISWAPdag, named.fSim))
+    return what, frozenset(qubits) if is_symmetric else qubits, frozenset(controls)

@@ -1,0 +1,121 @@
+"""Decomposition rules: named functions from a gate to an equal circuit."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from blocks.circuits import named
+from blocks.circuits.block import Block, Placed, checked, placed_leaves
+from blocks.circuits.composites import Put
+from blocks.circuits.gates import ConstantGate, Kind, Parametrised, is_close, sample_angles
+from blocks.lowering import linear_maps
+from blocks.passes.circuit import function_text
+
+RULES: dict[str, Rule] = {}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Rule:
+    """`body(gate, count)` is the circuit for `gate` under `count` controls, or None if the rule is not for that.
+
+    The circuit has the gate's qubits, and below them as many of the controls as it needs. Any others control it whole.
+    """
+
+    name: str
+    body: Callable[[Any, int], Block | None]
+    # What dumps show the rule for.
+    example: Placed
+
+    def applied(self, leaf: Placed) -> list[Placed] | None:
+        gate, qubits, controls = leaf
+        body = self.body(gate, len(controls))
+        if body is None:
+            return None
+        unused = len(controls) + len(qubits) - body.nqubits
+        return placed_leaves(body, tuple(qubit for qubit, _ in controls[unused:]) + qubits, controls[:unused])
+
+    def text(self) -> str:
+        gate, qubits, controls = self.example
+        name = named.controlled_name(gate.label(), len(controls))
+        return function_text(
+            f"rule @{self.name} for {name}({len(qubits) + len(controls)} qubits)", self.applied(self.example) or []
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    def check(self, leaves: Sequence[Placed]) -> None:
+        for leaf in leaves:
+            nqubits = len(leaf.qubits) + len(leaf.controls)
+            wanted, found = (
+                np.asarray(linear_maps.matrix(side, nqubits, complex)) for side in ([leaf], self.applied(leaf) or [])
+            )
+            if not is_close(found, wanted) and np.isfinite(wanted).all():
+                angle = np.angle(np.vdot(found, wanted))
+                is_phase = is_close(found * np.exp(1j * angle), wanted)
+                cause = f"only the global phase differs: add phase({angle:.12g})" if is_phase else "the matrices differ"
+                raise ValueError(f"the rule {self.name} is wrong for {leaf.block.label()}: {cause}")
+
+
+def placed(gate: Block, count: int = 0) -> Placed:
+    """On the lowest qubits, above its controls."""
+    return Placed(gate, tuple(range(count, count + gate.nqubits)), tuple((qubit, 1) for qubit in range(count)))
+
+
+def rule(
+    gate: Any, name: str | None = None, controls: int = 0, register: bool = True
+) -> Callable[[Callable[..., Block]], Rule]:
+    """Make a function from a gate's angles to an equal block a rule for `decompose`. It is checked at once.
+
+    `gate` is a constant gate, or one such as `Rx` without its angles. The block's low qubits are the `controls`.
+    A rule that is not registered is known only to the passes that are given it.
+    """
+
+    def decorate(function: Callable[..., Block]) -> Rule:
+        made = unchecked_rule(gate, function, name, controls)
+        if isinstance(gate, Kind):
+            made.check([placed(gate(*angles), controls) for angles in sample_angles(len(gate.angle_names))[:12]])
+        else:
+            made.check([made.example])
+        if register:
+            RULES[made.name] = made
+        return made
+
+    return decorate
+
+
+def unchecked_rule(gate: Any, function: Callable[..., Block], name: str | None = None, controls: int = 0) -> Rule:
+    if not isinstance(gate, Kind | ConstantGate):
+        given = "a gate with its angles" if isinstance(gate, Parametrised) else repr(gate)
+        hint = ": for a controlled gate, write rule(H, controls=1)" if isinstance(gate, Put) else ""
+        raise TypeError(f"a rule is for a constant gate, or for one such as Rx without its angles, not {given}{hint}")
+    instance = gate(*np.arange(1, 1 + len(gate.angle_names)) / 10) if isinstance(gate, Kind) else gate
+    example = named.canonical(placed(instance, controls))
+    target, size, name = (
+        getattr(example.block, "kind", example.block),
+        gate.nqubits + controls,
+        name or function.__name__,
+    )
+
+    def body(given: Block, count: int) -> Block | None:
+        if count < len(example.controls) or not isinstance(given, ConstantGate | Parametrised):
+            return None
+        if target not in (getattr(given, "kind", given), _adjoint_if_unnamed(given)):
+            return None
+        block = checked(function(*given.angles))
+        if block.nqubits != size:
+            raise ValueError(f"the rule {name} must give a block on {size} qubits, not {block.nqubits}")
+        return block if getattr(given, "kind", given) == target else block.adjoint()
+
+    return Rule(name, body, example)
+
+
+def _adjoint_if_unnamed(gate: ConstantGate | Parametrised) -> Any:
+    """A rule for a user's gate serves for its adjoint too."""
+    if isinstance(gate, ConstantGate):
+        return None if gate in named.CONSTANTS else gate.adjoint()
+    return None if gate.kind.inverse else gate.kind.adjoint

@@ -1,0 +1,59 @@
+"""Applying a circuit, with its noise, measurements and classical control."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from blocks.circuits.block import Array, Block, Placed, placed_leaves, walk
+from blocks.circuits.channels import Channel
+from blocks.circuits.composites import chain_of
+from blocks.circuits.measurements import Measurement, When, WhenMeasured, when
+from blocks.simulator import randomness, sampling
+from blocks.simulator.state import State, checked_state, mixed, over_batch
+
+# Fewer gates than this for each qubit, before the first noise, are not worth a loop of their own on the pure state.
+_FEWEST_PURE_GATES = 4
+
+
+def apply(state: State, block: Block, seed: Any = None) -> State:
+    """The state after `block`. Noise makes it a density matrix. `seed` decides the outcomes of measurements."""
+    checked_state(state, block)
+    leaves = placed_leaves(block)
+    count = sum(isinstance(leaf.block, Measurement) for leaf in leaves)
+    seeds = randomness.seeds(seed, (*state.batch_shape, count)) if count else None
+    return over_batch(lambda state, seeds: _run(state, leaves, iter(() if seeds is None else seeds)), state, seeds)
+
+
+def _run(state: State, leaves: Sequence[Placed], seeds: Iterator[Array]) -> State:
+    pending: list[Placed] = []
+    for leaf in leaves:
+        block = leaf.block
+        if block.is_linear and not isinstance(block, When):
+            pending.append(leaf)
+        elif isinstance(block, Measurement):
+            if leaf.controls:
+                raise ValueError(f"{block.label()} cannot be under a quantum control")
+            outcome, state = sampling.collapse(state.after(pending), leaf.qubits, next(seeds))
+            state, pending = state.holding(state.flat(), {**state.outcomes, block.name: outcome}), []
+        else:
+            if not state.is_mixed and any(isinstance(part, Channel) for part in walk(block)):
+                if len(pending) > _FEWEST_PURE_GATES * state.nqubits:
+                    state, pending = state.after(pending), []
+                state = mixed(state)
+            pending += _resolved(leaf, state)
+    return state.after(pending)
+
+
+def _resolved(leaf: Placed, state: State) -> list[Placed]:
+    """With the outcomes in place of the names of measurements."""
+    block, qubits, controls = leaf
+    if not isinstance(block, When | WhenMeasured):
+        return [leaf]
+    inner = placed_leaves(block.block)
+    if any(isinstance(item.block, Measurement) for item in inner):
+        raise ValueError("a measurement cannot be inside `when`, since its outcome might then not exist")
+    body = chain_of(block.nqubits, (part for item in inner for part in _resolved(item, state)))
+    if isinstance(block, When):
+        return [Placed(When(block.condition, body), qubits, controls)]
+    if block.name not in state.outcomes:
+        raise ValueError(f"no measurement named {block.name!r} comes before {block.label()}")
+    return placed_leaves(when(state.outcomes[block.name], body, block.value), qubits, controls)

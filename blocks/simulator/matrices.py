@@ -1,0 +1,47 @@
+"""The dense matrices of blocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blocks.circuits import paulis
+from blocks.circuits.block import Add, Array, Block, Placed, checked, placed_leaves
+from blocks.circuits.gates import Gate
+from blocks.lowering import linear_maps, pauli_sums
+from blocks.passes.fuse_gates import active_width
+from blocks.passes.running import after_active_passes
+from blocks.simulator.evolution import doubled
+from blocks.simulator.preparation import complex_dtype
+from blocks.simulator.state import DensityMatrix, State
+
+# Shorter circuits stay gate by gate, which reads better in a dump.
+_FEWEST_FUSED = 16
+
+
+def mat(block: Block | DensityMatrix, dtype: Any = None) -> Array:
+    """The matrix of a block, in complex128 by default, or the elements of a density matrix.
+
+    For a gate with a traced angle, that is one call to its outlined function.
+    """
+    if isinstance(block, DensityMatrix):
+        return block.elements().astype(complex_dtype(dtype or block.dtype))
+    if isinstance(block, State):
+        raise TypeError("a pure state has no matrix: use statevec(state), or mat(density_matrix(state))")
+    nqubits, dtype = checked(block).nqubits, complex_dtype(dtype or complex)
+    terms = paulis.pauli_terms(block) if isinstance(block, Add) else None
+    if terms and not any(term.factors for term in terms):
+        return pauli_sums.dense_matrix(terms, pauli_sums.weights_of(terms), np.arange(2**nqubits)).astype(dtype)
+    return _matrix(after_active_passes(placed_leaves(block), nqubits), nqubits, dtype)
+
+
+def superoperator(block: Block, dtype: Any = np.complex128) -> Array:
+    """The matrix that takes `mat(rho).ravel()` to that of the state after `block`, which may be noisy."""
+    nqubits = checked(block).nqubits
+    return _matrix(list(doubled(placed_leaves(block), nqubits)), 2 * nqubits, complex_dtype(dtype))
+
+
+def _matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any) -> Array:
+    if len(leaves) == 1 and isinstance(leaves[0].block, Gate) and leaves[0].qubits == tuple(range(nqubits)):
+        return leaves[0].block.matrix(dtype)
+    return linear_maps.matrix(leaves, nqubits, dtype, active_width() if len(leaves) >= _FEWEST_FUSED else None)

@@ -1,0 +1,100 @@
+"""States to start from. A state's dtype is the precision of everything that is computed from it."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+import tracer
+from blocks.circuits import matrices, named
+from blocks.circuits.block import Array, Placed
+from blocks.circuits.composites import qubit_count
+from blocks.engine import indices
+from blocks.simulator import randomness
+from blocks.simulator.state import DensityMatrix, State, mixed
+
+MOST_QUBITS = 62
+
+
+def complex_dtype(dtype: Any) -> np.dtype[Any]:
+    if np.dtype(dtype) not in (np.complex64, np.complex128):
+        raise TypeError(f"amplitudes are complex64 or complex128, not {np.dtype(dtype)}")
+    return np.dtype(dtype)  # type: ignore[no-any-return]
+
+
+def _size(nqubits: Any) -> int:
+    if qubit_count(nqubits) > MOST_QUBITS:
+        raise ValueError(f"a state has at most {MOST_QUBITS} qubits, not {nqubits}")
+    return 1 << qubit_count(nqubits)
+
+
+def _even_over(nqubits: int, basis: list[int], dtype: Any) -> State:
+    values = np.full(len(basis), len(basis) ** -0.5, complex_dtype(dtype))
+    return State(qubit_count(nqubits), dtype, values, np.array(basis, np.int64))
+
+
+def zero_state(nqubits: int, dtype: Any = np.complex128) -> State:
+    """|0…0⟩."""
+    return product_state(nqubits, 0, dtype)
+
+
+def product_state(nqubits: int, bits: Any, dtype: Any = np.complex128) -> State:
+    """A basis state: by its index, by a string with qubit 0 last, or by a sequence of bits with qubit 0 first."""
+    size = _size(nqubits)
+    if isinstance(bits, str | list | tuple) or np.ndim(bits):
+        digits = [{"0": 0, "1": 1}.get(digit, -1) for digit in reversed(bits)] if isinstance(bits, str) else list(bits)
+        if len(digits) != nqubits or any(not tracer.is_traced(digit) and digit not in (0, 1) for digit in digits):
+            raise ValueError(f"a product state of {nqubits} qubits needs as many bits of 0 or 1, not {bits!r}")
+        bits = matrices.stacked(digits).astype(np.int64) @ (1 << np.arange(nqubits))
+    if tracer.is_traced(bits):
+        return State(nqubits, dtype, indices.matching(size, size - 1, bits).astype(complex_dtype(dtype)))
+    if not 0 <= operator.index(bits) < size:
+        raise ValueError(f"the basis states of {nqubits} qubits count from 0 to {size - 1}, and {bits} is not one")
+    return _even_over(nqubits, [bits], dtype)
+
+
+def uniform_state(nqubits: int, dtype: Any = np.complex128) -> State:
+    """|+…+⟩."""
+    return zero_state(nqubits, dtype).after([Placed(named.H, (qubit,)) for qubit in range(nqubits)])
+
+
+def ghz_state(nqubits: int, dtype: Any = np.complex128) -> State:
+    """(|0…0⟩ + |1…1⟩) / √2."""
+    return _even_over(nqubits, [0, _size(nqubits) - 1], dtype)
+
+
+def random_state(nqubits: int, seed: Any = None, dtype: Any = np.complex128, batch: int | None = None) -> State:
+    """From the Haar measure."""
+    shape = (_size(nqubits),) if batch is None else (operator.index(batch), _size(nqubits))
+    return from_vector(randomness.complex_normal(randomness.seeds(seed), shape), dtype, normalize=True)
+
+
+def _complex_array(given: Any, dtype: Any, role: str, axes: int) -> Array:
+    array = matrices.stacked(given)
+    shape = np.shape(array)[-axes:]
+    if len(shape) < axes or len(set(shape)) != 1 or shape[0] < 2 or shape[0].bit_count() != 1:
+        raise ValueError(f"{role} has a side of 2, 4, 8 and so on, and cannot have the shape {np.shape(array)}")
+    array = array if tracer.is_traced(array) else np.asarray(array)
+    is_single = array.dtype in (np.float32, np.complex64)
+    return array.astype(complex_dtype(dtype or (np.complex64 if is_single else np.complex128)), order="C")
+
+
+def from_vector(amplitudes: Any, dtype: Any = None, normalize: bool = False) -> State:
+    """The state with these amplitudes. Axes before the last are a batch."""
+    vector = _complex_array(amplitudes, dtype, "a vector of amplitudes", 1)
+    if normalize:
+        norm = np.sqrt(np.sum(vector.real**2 + vector.imag**2, -1, keepdims=True))
+        if not tracer.is_traced(norm) and not norm.all():
+            raise ValueError("a vector of zeros cannot be normalised")
+        vector = vector / norm
+    return State(vector.shape[-1].bit_length() - 1, vector.dtype, vector)
+
+
+def density_matrix(source: Any, dtype: Any = None) -> DensityMatrix:
+    """|ψ⟩⟨ψ| for a state, or the mixed state with these elements. Axes before the last two are a batch."""
+    if isinstance(source, State):
+        return mixed(source) if dtype is None else density_matrix(mixed(source).elements(), dtype)
+    matrix = _complex_array(source, dtype, "a density matrix", 2)
+    if not tracer.is_traced(matrix) and not np.allclose(matrix, matrix.conj().mT, atol=1e-6):
+        raise ValueError("a density matrix must be Hermitian")
+    return DensityMatrix(matrix.shape[-1].bit_length() - 1, matrix.dtype, matrix.reshape(*matrix.shape[:-2], -1))

@@ -1,0 +1,61 @@
+"""Whether blocks are unitary, Hermitian or commute.
+
+Their structure answers where it can. Otherwise the equation is tried on a random vector, with no dense matrix.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from blocks.circuits import paulis, structure
+from blocks.circuits.block import Add, Block, Chain, Placed, checked, placed_leaves, walk
+from blocks.circuits.gates import TOLERANCE
+from blocks.lowering import linear_maps
+
+
+def is_unitary(block: Block) -> bool:
+    if not all(part.is_linear for part in walk(checked(block))):
+        return False
+    return structure.shows_unitary(block) or are_equal(block.adjoint() @ block, Chain([], block.nqubits))
+
+
+def is_hermitian(block: Block) -> bool:
+    if not all(part.is_linear for part in walk(checked(block))):
+        return False
+    return structure.shows_hermitian(block) or are_equal(block.adjoint(), block)
+
+
+def commutes(a: Block, b: Block) -> bool:
+    forward, backward = checked(a) @ b, b @ a
+    return not set(_support(placed_leaves(a))) & set(_support(placed_leaves(b))) or are_equal(forward, backward)
+
+
+def _support(leaves: Sequence[Placed]) -> list[int]:
+    found: set[int] = set()
+    for block, qubits, controls in leaves:
+        inner = [leaf for child in block.children() for leaf in placed_leaves(child, qubits)]
+        found.update(_support(inner) if block.children() else qubits, dict(controls))
+    return sorted(found)
+
+
+def _is_short(block: Block) -> bool:
+    """Multiplying out the Pauli terms of a long circuit would take longer than running it."""
+    return len(placed_leaves(block)) <= 8 or all(isinstance(part, paulis.Pauli) for part in block.children())
+
+
+def are_equal(a: Block, b: Block, tolerance: float = TOLERANCE) -> bool:
+    """Whether two blocks have the same matrix."""
+    sides = [paulis.pauli_terms(side) if _is_short(side) else None for side in (a, b)]
+    if sides[0] is not None and sides[1] is not None:
+        difference = paulis.collected([*sides[0], *(term._replace(coefficient=-term.coefficient) for term in sides[1])])
+        largest = max((abs(term.coefficient) for side in sides for term in side or ()), default=0)
+        left = [term for term in difference if abs(term.coefficient) > tolerance * largest]
+        if not any(term.factors for term in left):
+            return not left
+    if structure.has_traced_values(Add([a, b])):
+        raise TypeError("the answer depends on traced values, so it is not known while tracing")
+    support = _support([*placed_leaves(a), *placed_leaves(b)]) or [0]
+    places = tuple(support.index(qubit) if qubit in support else 0 for qubit in range(a.nqubits))
+    vector = np.random.default_rng(0).normal(size=2 << len(support)).view(complex)
+    images = [np.asarray(linear_maps.apply(placed_leaves(side, places), vector)) for side in (a, b)]
+    return bool(np.linalg.norm(images[0] - images[1]) <= tolerance * max(map(np.linalg.norm, images)))

@@ -1,0 +1,73 @@
+"""Seeded random numbers, which are the same in a trace and outside one."""
+
+import operator
+import secrets
+from typing import Any
+
+import jax
+import numpy as np
+
+import tracer
+from blocks.circuits.block import Array
+
+
+def seeds(seed: Any, shape: tuple[int, ...] = ()) -> Array:
+    """A user's seed as a uint64, or as independent ones in this shape."""
+    if seed is None and tracer.is_tracing():
+        raise tracer.TraceError(
+            "a compiled function needs a seed, or each call would draw the same numbers. Pass one in as an argument: "
+            "a NumPy integer is traced, so a new one does not compile again"
+        )
+    if tracer.is_traced(seed) and seed.dtype.kind in "iu" and not seed.shape:
+        seed = seed.astype(np.uint64)
+    elif seed is None or (hasattr(seed, "__index__") and not tracer.is_traced(seed)):
+        seed = np.uint64(secrets.randbits(64) if seed is None else operator.index(seed) % 2**64)
+    else:
+        raise TypeError(f"a seed is one integer, not {seed!r}")
+    return tracer.jax_call(_bits, seed, shape) if shape else seed
+
+
+def _key(seed: Any) -> Any:
+    return jax.random.key(seed, impl="threefry2x32")
+
+
+def _bits(seed: Any, shape: tuple[int, ...]) -> Any:
+    return jax.random.bits(_key(seed), shape, np.uint64)
+
+
+def _normal(seed: Any, shape: tuple[int, ...]) -> Any:
+    return jax.random.normal(_key(seed), shape, np.complex128)
+
+
+def _choice(seed: Any, weights: Any, count: int) -> Any:
+    totals = jax.numpy.cumsum(jax.lax.stop_gradient(weights).astype(np.float64))
+    # Sums that are taken in a tree can differ by rounding where a weight is 0, which must never be drawn.
+    totals = jax.lax.cummax(jax.numpy.where(weights > 0, totals, 0))
+    targets = totals[-1] * (1 - jax.random.uniform(_key(seed), (count,), np.float64))
+    return jax.numpy.searchsorted(totals, targets).astype(np.int64)
+
+
+def _mean_signs(seed: Any, means: Any, count: int) -> Any:
+    fixed = jax.lax.stop_gradient(means)
+    ones = jax.random.binomial(_key(seed), count, jax.numpy.clip((1 + fixed) / 2, 0, 1), dtype=np.float64)
+    return (2 * ones / count - 1).astype(means.dtype) + (means - fixed)
+
+
+def complex_normal(seed: Array, shape: tuple[int, ...]) -> Array:
+    return tracer.jax_call(_normal, seed, shape)
+
+
+def choice(seed: Array, weights: Array, count: int) -> Array:
+    """Indices, drawn in proportion to the weights."""
+    return tracer.jax_call(_choice, seed, weights, count)
+
+
+def mean_signs(seed: Array, means: Array, count: int) -> Array:
+    """For each mean, the average of `count` draws of ±1. Its derivative is that of the mean."""
+    return tracer.jax_call(_mean_signs, seed, means, count)
+
+
+def shot_count(shots: Any) -> int:
+    if tracer.is_traced(shots) or not hasattr(shots, "__index__") or shots < 1:
+        raise ValueError(f"the count of shots is a positive Python int, not {shots!r}")
+    return operator.index(shots)

@@ -1,0 +1,65 @@
+"""Probabilities, samples and collapse, in the computational basis. Bit i of an outcome is the i-th qubit asked for."""
+
+from typing import Any
+
+import numpy as np
+
+from blocks.circuits.block import Array, Qubits
+from blocks.circuits.composites import Locations, locations
+from blocks.engine import indices
+from blocks.simulator import randomness
+from blocks.simulator.state import DensityMatrix, State, checked_state, over_batch
+
+
+def chosen_qubits(state: State, qubits: Locations | None) -> Qubits:
+    return locations(checked_state(state).nqubits, range(state.nqubits) if qubits is None else qubits)
+
+
+def by_qubits(array: Array, qubits: Qubits, axis: int = -1) -> Array:
+    """Split an axis over basis states into two: one for these qubits, and one for the others."""
+    axis, nqubits = axis % array.ndim, array.shape[axis].bit_length() - 1
+    before, after = array.shape[:axis], array.shape[axis + 1 :]
+    sources = [axis + nqubits - 1 - qubit for qubit in reversed(qubits)]
+    moved = np.moveaxis(array.reshape(*before, *[2] * nqubits, *after), sources, range(axis, axis + len(qubits)))
+    return moved.reshape(*before, 1 << len(qubits), -1, *after)
+
+
+def probs(state: State, qubits: Locations | None = None) -> Array:
+    """The probability of each outcome on `qubits`, by default on them all."""
+    chosen = chosen_qubits(state, qubits)
+    if isinstance(state, DensityMatrix):
+        weights = state.flat()[..., :: (1 << state.nqubits) + 1].real.copy()
+    else:
+        vector = state.flat()
+        weights = vector.real**2 + vector.imag**2
+    return weights if qubits is None else by_qubits(weights, chosen).sum(-1)
+
+
+def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None = None) -> Array:
+    """The outcomes of `shots` measurements of copies of the state, as ints."""
+    count = randomness.shot_count(shots)
+    seeds = randomness.seeds(seed, checked_state(state).batch_shape)
+    return over_batch(lambda state, seed: _draw(state, qubits, seed, count)[0], state, seeds)
+
+
+def _draw(state: State, qubits: Locations | None, seed: Array, count: int) -> tuple[Array, Array]:
+    weights = probs(state, qubits)
+    if isinstance(weights, np.ndarray) and not 0 < weights.sum() < np.inf:
+        raise ValueError(f"a state whose probabilities add up to {weights.sum()} cannot be measured")
+    return randomness.choice(seed, weights, count), weights
+
+
+def measure(state: State, qubits: Locations | None = None, seed: Any = None) -> tuple[Array, State]:
+    """One outcome, and the normalised state that it leaves."""
+    chosen = chosen_qubits(state, qubits)
+    return over_batch(lambda one, seed: collapse(one, chosen, seed), state, randomness.seeds(seed, state.batch_shape))
+
+
+def collapse(state: State, qubits: Qubits, seed: Array) -> tuple[Array, State]:
+    (outcome,), weights = _draw(state, qubits, seed, 1)
+    size, places = 1 << state.nqubits, np.array(qubits, np.int64)
+    pattern = np.sum((outcome >> np.arange(len(qubits)) & 1) << places).astype(indices.index_dtype(size))
+    kept, weight = indices.matching(size, sum(1 << qubit for qubit in qubits), pattern), weights[outcome]
+    if state.is_mixed:
+        return outcome, state.holding(np.where((kept[:, None] & kept).ravel(), state.flat() / weight, 0))
+    return outcome, state.holding(np.where(kept, state.flat() / np.sqrt(weight), 0))
