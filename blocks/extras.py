@@ -1,0 +1,14 @@
+"""Optional libraries."""
+
+import importlib
+from typing import Any
+
+
+def require(module: str, extra: str) -> Any:
+    """Import `module`, which the extra named `extra` installs."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise  # It is installed, but something that it imports is not.
+        raise ImportError(f'this needs {module}: pip install "hlo-tracer[{extra}]"', name=module) from error
