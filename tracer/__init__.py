@@ -13,6 +13,7 @@ from tracer.execution.jit import Compiled, code_hlo, code_xla, compile, jit
 from tracer.execution.module import Module
 from tracer.execution.options import tracing_passes
 from tracer.execution.transformations import grad, hessian, hlo_call, jacobian, jax_call, jvp, value_and_grad, vjp, vmap
+from tracer.execution.xla import compile_count
 from tracer.kernels.bundle import Bundle
 from tracer.kernels.kernel import is_kernel, kernel
 from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, Outline, SymbolDCE, TracingPass, register_pass
@@ -45,6 +46,7 @@ __all__ = [
     "code_xla",
     "compare",
     "compile",
+    "compile_count",
     "cond",
     "custom_vjp",
     "fori_loop",

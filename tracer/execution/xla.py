@@ -1,6 +1,7 @@
 """Handing a module to XLA, as a JAX primitive whose lowering is the module itself."""
 
 import functools
+import threading
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +19,9 @@ from tracer.ir import editing, merging, tensors
 from tracer.ir.convention import convention_of
 
 _LARGEST_COPIED = 1 << 16
+
+_compilations = 0
+_counting = threading.Lock()
 
 run_module = jax.extend.core.Primitive("run_module")
 run_module.multiple_results = True
@@ -63,6 +67,17 @@ def _to_numpy(result: jax.Array) -> tensors.NDArray:
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=view))
 
 
+def compile_count() -> int:
+    """How many modules the tracer has had XLA compile in this process. What `jax.jit` compiles is not counted."""
+    return _compilations
+
+
+def _count_compilation() -> None:
+    global _compilations
+    with _counting:
+        _compilations += 1
+
+
 class Executable:
     """A compiled module. It takes and gives arrays in their logical shapes, and raises its run-time errors."""
 
@@ -79,6 +94,7 @@ class Executable:
             )
             lowered = jitted.lower(*(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=sharding) for t in types))
             self.compiled = lowered.compile()
+        _count_compilation()
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
         transposed_arguments, transposed_results, errors = self._convention
