@@ -1,0 +1,111 @@
+"""Saving a minimisation, and taking it up again. The file is a NumPy `.npz` of plain arrays with a JSON header."""
+
+import json
+import os
+import typing
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blocks.circuits.block import Array
+from blocks.variational.result import Status, VQEResult
+
+FORMAT = "hlo-tracer VQE checkpoint"
+VERSION = 1
+
+# The starts that ended in another way go on.
+_FINAL = ("converged", "stalled", "nan")
+
+
+class CheckpointError(ValueError):
+    """A file is not a checkpoint that this minimisation can go on from. It is left as it was."""
+
+
+class Checkpoint:
+    """The file at `path`, for a minimisation whose `settings` a saved one must share."""
+
+    def __init__(self, path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
+        self.path, self._settings = Path(path), settings
+        if not self.path.parent.is_dir():
+            raise FileNotFoundError(f"the checkpoint's folder {self.path.parent} does not exist")
+
+    def write(self, starts: Sequence[VQEResult], carry: Sequence[Array]) -> None:
+        records = [{"evaluations": s.evaluations, "status": s.status, "message": s.message} for s in starts]
+        header = {"format": FORMAT, "version": VERSION, "settings": self._settings, "starts": records}
+        arrays: dict[str, Any] = {
+            "header": np.frombuffer(json.dumps({**header, "carry": _types(carry)}).encode(), np.uint8),
+            "energies": np.array([start.energy for start in starts]),
+            "parameters": np.array([start.parameters for start in starts]),
+            **{f"history_{number}": start.history for number, start in enumerate(starts)},
+            **{f"carry_{number}": array for number, array in enumerate(carry)},
+        }
+        partial = self.path.with_name(f"{self.path.name}.{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                np.savez(file, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def read(self, like: Sequence[Array], energies: Callable[[Array], Array]) -> tuple[list[VQEResult], list[Array]]:
+        """The starts, and a carry that is typed `like` this one. `energies` evaluates the problem at hand."""
+        with self.path.open("rb") as file:
+            try:
+                with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                    starts, carry = self._parse(archive, like)
+            except CheckpointError:
+                raise
+            except Exception as error:  # zipfile, NumPy and json have many kinds for damaged data
+                raise self._error(f"is truncated, damaged or no checkpoint ({type(error).__name__}: {error})") from None
+        # The energy identifies the problem however it is written or compiled, which a hash of the module would not.
+        precision = 1e-9 if self._settings["dtype"] == "complex128" else 1e-4
+        for start, energy in zip(starts, energies(np.array([start.parameters for start in starts]))):
+            if np.isfinite(start.energy) and not np.isclose(energy, start.energy, precision, precision):
+                raise self._error(
+                    "is for another Hamiltonian, ansatz or start state: "
+                    f"the energy at its parameters was {start.energy:.12g}, and is {energy:.12g} now"
+                )
+        return starts, carry
+
+    def _parse(self, archive: Any, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
+        header = json.loads(archive["header"].tobytes())
+        if header["format"] != FORMAT:
+            raise ValueError(f"its format is {header['format']!r}")
+        if header["version"] != VERSION:
+            raise self._error(f"has format version {header['version']}, and this release reads version {VERSION}")
+        for name, value in self._settings.items():
+            if (saved := header["settings"][name]) != value:
+                raise self._error(f"is for another problem: it has {name} = {saved}, not {value}")
+        if header["carry"] != _types(like):
+            raise self._error("holds the state of another Optax optimiser")
+        count, size = self._settings["starts"], self._settings["parameters"]
+        energies, points = _typed(archive, "energies", (count,)), _typed(archive, "parameters", (count, size))
+        starts = []
+        for number in range(count):
+            record, history = header["starts"][number], archive[f"history_{number}"].astype(float).reshape(-1)
+            if record["status"] not in typing.get_args(Status):
+                raise ValueError(f"{record['status']!r} is no status")
+            ending = (record["status"], str(record["message"])) if record["status"] in _FINAL else ()
+            starts.append(
+                VQEResult(float(energies[number]), points[number], history, int(record["evaluations"]), *ending)
+            )
+        return starts, [_typed(archive, f"carry_{i}", array.shape, array.dtype) for i, array in enumerate(like)]
+
+    def _error(self, fault: str) -> CheckpointError:
+        return CheckpointError(f"{self.path} {fault}. It is left as it was: to start afresh, name another file")
+
+
+def _types(arrays: Sequence[Array]) -> list[str]:
+    return [f"{array.dtype}{list(array.shape)}" for array in arrays]
+
+
+def _typed(archive: Any, name: str, shape: tuple[int, ...], dtype: Any = float) -> Array:
+    array = archive[name]
+    if array.shape != shape or array.dtype != dtype:
+        raise ValueError(f"{name} is {_types([array])[0]}, not {np.dtype(dtype)}{list(shape)}")
+    return array

@@ -1,0 +1,57 @@
+"""The energy as a function of the parameters, in the compiled forms that the optimisers call."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import tracer
+from blocks.circuits.block import Array, Block
+from blocks.simulator.state import State, apply, expect, zero_state
+
+Function: TypeAlias = Callable[..., Any]
+
+
+class Objective:
+    """Its functions take `(x, *args)`, where the first `split` of `args` are the Hamiltonian's.
+
+    Flat arrays are the quickest arguments to dispatch. The functions are closures, and not methods, since the tracer
+    finds the user's code through the functions that a closure holds.
+    """
+
+    def __init__(
+        self,
+        hamiltonian: Block | Function,
+        ansatz: Function,
+        start: State | None,
+        dtype: np.dtype[Any],
+        split: int,
+        options: dict[str, Any],
+    ) -> None:
+        def state(x: Array, *args: Any) -> State:
+            circuit = _block_from("ansatz", ansatz(x.copy(), *args[split:]))
+            return apply(zero_state(circuit.nqubits, dtype) if start is None else start, circuit)
+
+        def cost(x: Array, *args: Any) -> Array:
+            operator = hamiltonian if isinstance(hamiltonian, Block) else hamiltonian(*args[:split])
+            final = state(x, *args)
+            if (size := _block_from("Hamiltonian", operator).nqubits) != final.nqubits:
+                raise ValueError(f"the Hamiltonian acts on {size} qubits, but the ansatz on {final.nqubits}")
+            return expect(operator, final).real
+
+        self.options, self.state = options, state
+        self.value = tracer.jit(cost, **options)
+        self.value_and_grad = tracer.jit(tracer.value_and_grad(cost), **options)
+        self.values = tracer.jit(_batched(cost), **options)
+        self.values_and_grads = tracer.jit(_batched(tracer.value_and_grad(cost)), **options)
+        self.loop: Function | None = None  # compiled by the first optimiser that needs it
+
+
+def _batched(function: Function) -> Function:
+    return lambda points, *args: tracer.vmap(lambda x: function(x, *args))(points)
+
+
+def _block_from(role: str, result: Any) -> Block:
+    if not isinstance(result, Block):
+        raise TypeError(f"the {role} must return a block, not {type(result).__name__}")
+    return result

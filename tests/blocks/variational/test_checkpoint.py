@@ -1,0 +1,112 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import optax
+import pytest
+
+from blocks.variational import CheckpointError, Eigensolver
+from tests.blocks.variational.problem import ADAM, STARTS, WEIGHTS, X0, ansatz, ground_energy, hamiltonian, solver
+
+VERSION_1 = Path(__file__).with_name("version_1.npz")  # three steps of ADAM from X0
+
+
+@pytest.fixture
+def path(tmp_path):
+    return shutil.copyfile(VERSION_1, tmp_path / "run.npz")
+
+
+def assert_refused(path, message, x0=X0, optimizer=ADAM, eigensolver=None, **settings):
+    before = path.read_bytes()
+    with pytest.raises(CheckpointError, match=message):
+        (eigensolver or solver()).minimize(x0, optimizer, checkpoint=path, **settings)
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_version_1_resumes_and_is_what_is_written(path, tmp_path):
+    solver().minimize(X0, ADAM, maxiter=3, checkpoint=tmp_path / "new")
+    with np.load(path) as old, np.load(tmp_path / "new") as new:
+        assert json.loads(old["header"].tobytes()) == json.loads(new["header"].tobytes()) and old.files == new.files
+        assert all(np.allclose(old[name], new[name]) for name in old.files if name != "header")
+    resumed = solver().minimize(X0 + 1, ADAM, maxiter=10, checkpoint=path)
+    assert resumed.history == pytest.approx(solver().minimize(X0, ADAM, maxiter=10).history, abs=1e-7)
+
+
+def test_a_batch_resumes_exactly_when_some_starts_have_converged(tmp_path):
+    whole = solver().minimize(STARTS, ADAM)
+    first = min(start.steps for start in whole.starts)
+    part = solver().minimize(STARTS, ADAM, maxiter=first, checkpoint=tmp_path / "run")
+    assert {start.status for start in part.starts} == {"converged", "maxiter"}
+    for resumed, start in zip(solver().minimize(STARTS, ADAM, checkpoint=tmp_path / "run").starts, whole.starts):
+        assert resumed.converged and np.array_equal(resumed.history, start.history)
+        assert np.array_equal(resumed.parameters, start.parameters)
+
+
+@pytest.mark.parametrize(("x0", "method"), [(X0, "L-BFGS-B"), (STARTS, "L-BFGS-B"), (STARTS[:2], "COBYQA")])
+def test_scipy_resumes_from_the_best_point(x0, method, tmp_path):
+    path = tmp_path / "run"
+    part = solver().minimize(x0, method, callback=lambda result: result.steps == 3, checkpoint=path)
+    rest = solver().minimize(x0, method, checkpoint=str(path))
+    for before, after in zip(part.starts or [part], rest.starts or [rest]):
+        assert before.status == "callback" and np.array_equal(after.history[: len(before.history)], before.history)
+        assert after.converged and after.energy == pytest.approx(ground_energy(), abs=1e-7)
+    assert str(solver().minimize(x0, method, checkpoint=path)) == str(rest)
+
+
+def test_it_is_written_on_the_way(path):
+    def steps_saved(result):
+        with np.load(path) as archive:
+            saved.append(len(archive["history_0"]) - 1)
+
+    saved = []
+    solver().minimize(X0, ADAM, maxiter=50, checkpoint=path, checkpoint_seconds=0, callback=steps_saved)
+    assert saved == [23, 43, 50]
+
+
+def test_a_failed_write_keeps_the_last_checkpoint(path, monkeypatch):
+    def fill_the_disk(file, **arrays):
+        file.write(b"PK")
+        raise OSError("no space left")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(OSError, match="no space left"):
+        solver().minimize(X0, ADAM, checkpoint=path)
+    assert path.read_bytes() == VERSION_1.read_bytes() and list(path.parent.iterdir()) == [path]
+
+
+def test_another_problem_is_refused(path):
+    assert_refused(path, "optimizer = Optax, not L-BFGS-B", optimizer="L-BFGS-B")
+    assert_refused(path, "another Optax optimiser", optimizer=optax.sgd(0.1))
+    assert_refused(path, "starts = 1, not 3", x0=STARTS)
+    assert_refused(path, "parameters = 4, not 3", x0=X0[:3])
+    assert_refused(path, "tol = None, not 0.1", tol=0.1)
+    other = Eigensolver(hamiltonian(WEIGHTS * 1.000001), ansatz)
+    assert_refused(path, "another Hamiltonian, ansatz or start state", eigensolver=other)
+
+
+def test_a_truncated_or_damaged_file_is_refused(path):
+    whole = path.read_bytes()
+    with np.load(path) as archive:
+        place = whole.index(archive["carry_0"].tobytes())
+    flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+    for damaged in [*(whole[:size] for size in range(0, len(whole), 397)), whole[:-1], b"energy,steps\n", flipped]:
+        path.write_bytes(damaged)
+        assert_refused(path, "run.npz is truncated, damaged or no checkpoint")
+
+
+@pytest.mark.parametrize(
+    ("header", "arrays", "message"),
+    [
+        ({"version": 2}, {}, "format version 2, and this release reads version 1"),
+        ({"format": "other"}, {}, "its format is 'other'"),
+        ({"starts": [{"status": "asleep"}]}, {}, "'asleep' is no status"),
+        ({}, {"parameters": np.zeros(3)}, r"parameters is float64\[3\], not float64\[1, 4\]"),
+        ({}, {"energies": np.array([None])}, "allow_pickle=False"),
+    ],
+)
+def test_a_malformed_file_is_refused(path, header, arrays, message):
+    with np.load(VERSION_1) as archive:
+        text = json.dumps(json.loads(archive["header"].tobytes()) | header)
+        np.savez(path, **{**archive, **arrays, "header": np.frombuffer(text.encode(), np.uint8)})
+    assert_refused(path, message)
