@@ -86,6 +86,7 @@ from blocks.simulator.preparation import (
 from blocks.simulator.properties import commutes, is_hermitian, is_unitary
 from blocks.simulator.sampling import measure, probs, sample
 from blocks.simulator.state import DensityMatrix, State, stack_states, statevec
+from blocks.variational import CheckpointError, Eigensolver, NaturalGradient, VQEResult, vqe
 
 tracer.mark_library(__file__)
 
@@ -102,14 +103,17 @@ __all__ = [
     "U3",
     "Block",
     "CancelInverses",
+    "CheckpointError",
     "Circuit",
     "CircuitPass",
     "Decompose",
     "DensityMatrix",
+    "Eigensolver",
     "FuseGates",
     "H",
     "ISWAPdag",
     "MergeRotations",
+    "NaturalGradient",
     "Pd",
     "Pu",
     "Rx",
@@ -122,6 +126,7 @@ __all__ = [
     "T",
     "Tdag",
     "Toffoli",
+    "VQEResult",
     "X",
     "Y",
     "Z",
@@ -197,6 +202,7 @@ __all__ = [
     "uccsd_excitations",
     "uniform_state",
     "variational_circuit",
+    "vqe",
     "when",
     "zero_state",
 ]

@@ -84,7 +84,9 @@ def diagonalise_generator(gate: Any, count: int) -> Block | None:
     if generator is None or gate.nqubits > _WIDEST_MATRIX:
         return None
     values, vectors = np.linalg.eigh(generator.elements)
-    return Within(matblock(vectors.conj().T), _diagonal(values, gate.angles[0], tuple(range(gate.nqubits)), gate.nqubits))
+    return Within(
+        matblock(vectors.conj().T), _diagonal(values, gate.angles[0], tuple(range(gate.nqubits)), gate.nqubits)
+    )
 
 
 def _is_unnamed_unitary(gate: Any) -> bool:

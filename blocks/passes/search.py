@@ -25,7 +25,9 @@ class _Edge(NamedTuple):
 def node_of(leaf: Placed) -> Hashable:
     """A gate but for its angles and qubits, and its count of controls."""
     block = leaf.block
-    what: Any = block.kind if isinstance(block, Parametrised) else block if isinstance(block, ConstantGate) else type(block)
+    what: Any = (
+        block.kind if isinstance(block, Parametrised) else block if isinstance(block, ConstantGate) else type(block)
+    )
     return what, len(leaf.controls)
 
 

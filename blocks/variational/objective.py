@@ -7,7 +7,10 @@ import numpy as np
 
 import tracer
 from blocks.circuits.block import Array, Block
-from blocks.simulator.state import State, apply, expect, zero_state
+from blocks.simulator.application import apply
+from blocks.simulator.expectation import expect
+from blocks.simulator.preparation import zero_state
+from blocks.simulator.state import State
 
 Function: TypeAlias = Callable[..., Any]
 

@@ -12,7 +12,8 @@ import numpy as np
 
 import tracer
 from blocks.circuits.block import Array, Block
-from blocks.simulator.state import State, zero_state
+from blocks.simulator.preparation import zero_state
+from blocks.simulator.state import State
 from blocks.variational.checkpoint import Checkpoint
 from blocks.variational.compiled_loop import CompiledLoop
 from blocks.variational.natural_gradient import NaturalGradient
