@@ -1,6 +1,7 @@
 """Seeded random circuits, each built both from blocks and in Qiskit."""
 
 import numpy as np
+import scipy.linalg
 import scipy.stats
 from qiskit import QuantumCircuit
 from qiskit.circuit import library
@@ -11,7 +12,8 @@ import blocks
 FIXED = {
     "I2": library.IGate, "X": library.XGate, "Y": library.YGate, "Z": library.ZGate, "H": library.HGate,
     "S": library.SGate, "T": library.TGate, "SWAP": library.SwapGate, "CNOT": library.CXGate, "CZ": library.CZGate,
-    "Toffoli": library.CCXGate,
+    "Toffoli": library.CCXGate, "SX": library.SXGate, "ISWAP": library.iSwapGate, "Sdag": library.SdgGate,
+    "Tdag": library.TdgGate, "SXdag": library.SXdgGate, "ISWAPdag": lambda: library.iSwapGate().inverse(),
 }  # fmt: skip
 ANGLED = {"Rx": library.RXGate, "Ry": library.RYGate, "Rz": library.RZGate, "shift": library.PhaseGate}
 ANGLES = [
@@ -27,9 +29,68 @@ def _rotation(generator, angle):
     return np.cos(angle / 2) * np.eye(len(generator)) - 1j * np.sin(angle / 2) * generator
 
 
-def _random_gate(rng, nqubits, x):
-    """A block, and a function that gives its matrix by way of Qiskit."""
+@blocks.gate
+def twist(a, b):
+    return np.array([[np.cos(a), -np.sin(a) * np.exp(-1j * b)], [np.sin(a), np.cos(a) * np.exp(-1j * b)]])
+
+
+@blocks.rule(twist)
+def twist_to_ry(a, b):
+    return blocks.chain(blocks.shift(-b), blocks.Ry(2 * a))
+
+
+@blocks.gate
+def squeeze(a):
+    return np.array([[1, np.sin(a)], [0.5j, np.cos(a)]])
+
+
+def _givens(size, first, second, angle):
+    matrix = np.eye(size)
+    matrix[np.ix_([first, second], [first, second])] = Operator(library.RYGate(angle)).data.real
+    return matrix
+
+
+def _dense(nqubits, terms):
+    return qiskit_operator(nqubits, terms).to_matrix()
+
+
+def _rarer_gate(rng, nqubits, a, b, kinds):
+    """As `_random_gate`. The kinds are named, then unitary, then any."""
+    size = int(rng.integers(1, nqubits + 1))
+    terms, vector = random_terms(rng, size, 4), rng.normal(size=2 << size).view(complex)
+    onto = np.outer(vector, vector.conj()) / np.vdot(vector, vector)
+    weighted = lambda: [(b * terms[0][0], *terms[0][1:]), *terms[1:]]  # noqa: E731
+    hermitian = rng.normal(size=(2**size, 2**size))
+    hermitian = (hermitian + hermitian.T) / 2**size
+    choices = [
+        (1, lambda: blocks.U3(a, b, 0.3), lambda: Operator(library.UGate(a, b, 0.3)).data),
+        (1, lambda: twist(a, b), lambda: Operator(library.UGate(2 * a, 0, -b)).data),
+        (2, lambda: blocks.fSim(a, b), lambda: Operator(library.XXPlusYYGate(2 * a)).data @ np.diag([1, 1, 1, np.exp(-1j * b)])),
+        (2, lambda: blocks.single_excitation(a), lambda: _givens(4, 1, 2, a)),
+        (4, lambda: blocks.double_excitation(a), lambda: _givens(16, 3, 12, a)),
+        (2, lambda: -1j * blocks.kron(blocks.Rx(a), blocks.H), lambda: -1j * Operator(library.RXGate(a)).expand(library.HGate()).data),
+        (size, lambda: blocks.subroutine(size, blocks.qft(size), range(size)), lambda: Operator(library.QFTGate(size)).data),
+        (2, lambda: blocks.time_evolve(blocks.ising(2, field=0.4), a), lambda: scipy.linalg.expm(-1j * a * _dense(2, [(1, "ZZ", [0, 1]), (0.4, "X", [0]), (0.4, "X", [1])]))),
+        (size, lambda: blocks.time_evolve(blocks.pauli_sum(size, weighted()), a), lambda: scipy.linalg.expm(-1j * a * _dense(size, weighted()))),
+        (size, lambda: blocks.time_evolve(b * blocks.matblock(hermitian), a), lambda: scipy.linalg.expm(-1j * a * b * hermitian)),
+        (size, lambda: blocks.reflect(vector, a), lambda: scipy.linalg.expm(-1j * a * onto)),
+        (1, lambda: blocks.when(b > 0, blocks.Ry(a)), lambda: Operator(library.RYGate(a * (b > 0))).data),
+        (1, lambda: squeeze(a), lambda: np.array([[1, np.sin(a)], [0.5j, np.cos(a)]])),
+        (1, lambda: blocks.P0 + b * blocks.P1 + blocks.Pu, lambda: np.array([[1, 1], [0, b]])),
+        (1, lambda: b * blocks.matblock([[a, 1], [1j, 1]]), lambda: b * np.array([[a, 1], [1j, 1]])),
+        (size, lambda: 1 + blocks.projector(vector), lambda: np.eye(2**size) + onto),
+        (size, lambda: blocks.time_evolve(blocks.pauli_sum(size, weighted()), -0.3j * a), lambda: scipy.linalg.expm(-0.3 * a * _dense(size, weighted()))),
+    ]  # fmt: skip
+    choices = [choice for choice in choices[: {"named": 8, "unitary": 12, "any": None}[kinds]] if choice[0] <= nqubits]
+    _, block, matrix = choices[rng.integers(len(choices))]
+    return block(), matrix
+
+
+def _random_gate(rng, nqubits, x, kinds):
+    """A block, and a function that gives its matrix by way of Qiskit or SciPy."""
     angle = ANGLES[rng.integers(len(ANGLES))](x, int(rng.integers(len(x))))
+    if kinds and rng.random() < 0.4:
+        return _rarer_gate(rng, nqubits, angle, x[rng.integers(len(x))], kinds)
     kind = rng.choice(["fixed"] * 4 + ["angled"] * 5 + ["word"] * 3 + ["phase", "matrix", "involution"])
     if kind == "fixed":
         name = rng.choice([name for name in FIXED if getattr(blocks, name).nqubits <= nqubits])
@@ -48,33 +109,44 @@ def _random_gate(rng, nqubits, x):
     return blocks.matblock(matrix), lambda: matrix
 
 
-def _random_gates(seed, nqubits, count, x):
+def _random_gates(seed, nqubits, count, x, kinds):
     rng = np.random.default_rng(seed)
     for _ in range(count):
-        gate, matrix = _random_gate(rng, nqubits, x)
+        gate, matrix = _random_gate(rng, nqubits, x, kinds)
         order = rng.permutation(nqubits).tolist()
         qubits, others = order[: gate.nqubits], order[gate.nqubits :]
         controls = others[: rng.choice([0, 0, 0, 0, 1, 1, 2, 4])]
         yield gate, matrix, qubits, controls, rng.integers(0, 2, len(controls)).tolist(), rng.random() < 0.2
 
 
-def random_circuit(seed, nqubits, count, x):
+def random_circuit(seed, nqubits, count, x, kinds=None):
     placed = [
         blocks.control(nqubits, controls, qubits, gate.adjoint() if inverted else gate, values)
-        for gate, _, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x)
+        for gate, _, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x, kinds)
     ]
     return blocks.chain(blocks.repeat(nqubits, blocks.H), *placed)
 
 
-def qiskit_circuit(seed, nqubits, count, x):
+def qiskit_circuit(seed, nqubits, count, x, kinds=None):
     circuit = QuantumCircuit(nqubits)
     circuit.h(range(nqubits))
-    for _, matrix, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x):
+    for _, matrix, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x, kinds):
         gate = library.UnitaryGate(matrix().conj().T if inverted else matrix())
         if controls:
             gate = gate.control(len(controls), ctrl_state="".join(map(str, values[::-1])), annotated=True)
         circuit.append(gate, controls + qubits)
     return circuit
+
+
+def qiskit_matrix(seed, nqubits, count, x, kinds):
+    """As `qiskit_circuit`, for matrices that need not be unitary."""
+    total = Operator(qiskit_circuit(seed, nqubits, 0, x))
+    for _, matrix, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x, kinds):
+        matrix = matrix().conj().T if inverted else matrix()
+        where = np.diag(np.arange(1 << len(controls)) == sum(value << bit for bit, value in enumerate(values)))
+        whole = np.kron(matrix, where) + np.kron(np.eye(len(matrix)), np.eye(len(where)) - where)
+        total = total.compose(Operator(whole), controls + qubits)
+    return total.data
 
 
 def random_terms(seed, nqubits, count):

@@ -124,6 +124,7 @@ def _rotations(leaf: Placed) -> list[_Rotation] | None:
         return None
     (angle,) = gate.angles
     base: Array
+    key: Hashable
     if not gate.is_traced:
         base, key, scale = 1.0, None, angle
     elif (form := tracer.linear_form(angle)).offset:

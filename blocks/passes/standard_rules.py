@@ -125,6 +125,6 @@ _add("fsim_to_rotations", fSim, lambda t, p: chain(Rxx(t), Ryy(t), control(2, 0,
 _add(
     "single_excitation_to_ry",
     single_excitation,
-    lambda t: Within(chain(put(2, 0, H), CNOT), kron(Ry(-t / 2), Ry(-t / 2))),
+    lambda t: Within(chain(put(2, 0, H), CNOT), kron(Ry(t / 2), Ry(t / 2))),
 )
 _add("double_excitation_to_ry", double_excitation, _double_excitation)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+import tracer
 from blocks.circuits.block import Array, Qubits
 from blocks.circuits.composites import Locations, locations
 from blocks.engine import indices
@@ -44,7 +45,7 @@ def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None 
 
 def _draw(state: State, qubits: Locations | None, seed: Array, count: int) -> tuple[Array, Array]:
     weights = probs(state, qubits)
-    if isinstance(weights, np.ndarray) and not 0 < weights.sum() < np.inf:
+    if not tracer.is_traced(weights) and not 0 < weights.sum() < np.inf:
         raise ValueError(f"a state whose probabilities add up to {weights.sum()} cannot be measured")
     return randomness.choice(seed, weights, count), weights
 

@@ -68,7 +68,7 @@ def value_and_grad(
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def differentiate(*inputs: Any) -> list[Any]:
             def value_first(leaves: Any) -> Any:
-                outputs = call.replayed(replayer, inputs)(*leaves)
+                outputs = call.replayed(replayer.reversed(), inputs)(*leaves)
                 return outputs[0], outputs
 
             gradient, outputs = jax.grad(value_first, has_aux=True, holomorphic=holomorphic)(inputs[: call.count])
@@ -105,7 +105,7 @@ def jacobian(
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def differentiate(*inputs: Any) -> list[Any]:
             def main_first(leaves: Any) -> Any:
-                outputs = call.replayed(replayer.plain() if forward else replayer, inputs)(*leaves)
+                outputs = call.replayed(replayer.plain() if forward else replayer.reversed(), inputs)(*leaves)
                 return outputs[: len(specs)], outputs
 
             mode = jax.jacfwd if forward else jax.jacrev
@@ -149,7 +149,7 @@ def vjp(function: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> 
 
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def pull_back(*inputs: Any) -> list[Any]:
-            leaves, replayed = inputs[: call.count], call.replayed(replayer, inputs)
+            leaves, replayed = inputs[: call.count], call.replayed(replayer.reversed(), inputs)
             pull = jax.vjp(lambda *leaves: replayed(*leaves)[: len(specs)], *leaves)[1]
             changes = pull(list(map(_float0_if_discrete, _conjugated(inputs[len(call.inputs) :]))))
             return _conjugated(list(map(_zero_if_discrete, changes, leaves)))

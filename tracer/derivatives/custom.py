@@ -94,7 +94,7 @@ class _Rule:
 
     def replay(self, replayer: Replayer) -> Callable[..., Any]:
         plain = replayer.plain()
-        if not replayer.custom_rules:
+        if not replayer.uses_rule_of(self.primal.name):
             return plain.ops_of(self.function.name)
 
         def run(function: Function, arrays: Sequence[Any], captured: Sequence[Any]) -> list[Any]:

@@ -18,13 +18,26 @@ from tracer.tracing.frames import Program
 class Replayer:
     """Without `custom_rules`, a `custom_vjp` is its plain function, as forward mode needs."""
 
-    def __init__(self, program: Program, custom_rules: bool = True) -> None:
+    def __init__(self, program: Program, custom_rules: bool = True, is_reversed: bool = False) -> None:
         self.program = program
-        self.custom_rules = custom_rules
+        self._custom_rules, self._is_reversed = custom_rules, is_reversed
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def plain(self) -> "Replayer":
-        return Replayer(self.program, custom_rules=False) if self.custom_rules else self
+        return Replayer(self.program, custom_rules=False) if self._custom_rules or self._is_reversed else self
+
+    def reversed(self) -> "Replayer":
+        return self if self._custom_rules else Replayer(self.program, custom_rules=False, is_reversed=True)
+
+    def uses_rule_of(self, name: str) -> bool:
+        """Reverse mode inside forward mode takes the plain function too, unless that has no reverse derivative."""
+        return self._custom_rules or (self._is_reversed and self._has_uncounted_loop(name))
+
+    def _has_uncounted_loop(self, name: str) -> bool:
+        function = self.program.symbols[name].operation
+        loops = (op for op in editing.walk(function) if op.name == "stablehlo.while")
+        callees = set(map(editing.callee, editing.calls(function)))
+        return any(_count_of_turns(loop) is None for loop in loops) or any(map(self._has_uncounted_loop, callees))
 
     def function(self, name: str) -> Callable[..., Any]:
         """The function from flat arrays to a list of them. An outlined one stays a call in what JAX lowers."""

@@ -15,7 +15,7 @@ from tracer.ir.convention import argument_types, convention_of
 from tracer.ir.verify import verify
 from tracer.tracing import checks, operands, ops, trees
 from tracer.tracing.array import is_traced, wrap
-from tracer.tracing.frames import Value, current_frame
+from tracer.tracing.frames import Value, current_frame, outside_any_trace
 from tracer.tracing.functions import BY_PRODUCT, PLAIN, Function, Traits, symbol_name
 
 
@@ -63,7 +63,8 @@ def call_jax(function: Callable[..., Any], name: str, args: Any, kwargs: Any, ke
     def flat(*arrays: Any) -> list[Any]:
         remaining = iter(arrays)
         args, kwargs = trees.unflatten(node, [next(remaining) if item is None else item for item in plain])
-        outputs, tree = jax.tree.flatten(function(*args, **kwargs))
+        with outside_any_trace():  # JAX is the caller now, as a compiled function in there has to see
+            outputs, tree = jax.tree.flatten(function(*args, **kwargs))
         result_trees.append(tree)
         return outputs
 

@@ -174,6 +174,15 @@ def is_tracing() -> bool:
     return active_frame.get() is not None
 
 
+@contextlib.contextmanager
+def outside_any_trace() -> Iterator[None]:
+    token = active_frame.set(None)
+    try:
+        yield
+    finally:
+        active_frame.reset(token)
+
+
 class Retrace(BaseException):
     """Asks for the function that `frame` called to be traced again. Users' `except Exception` lets it by."""
 

@@ -111,3 +111,9 @@ def test_a_module_with_a_callback_is_refused():
     text = jax.jit(lambda x: jax.pure_callback(np.sin, x, x)).lower(np.float32(1)).as_text()
     with pytest.raises(tracer.ModuleError, match="calls back"):
         tracer.Module.parse(text).run(np.float32(1))
+
+
+def test_a_compiled_function_inside_jax_call():
+    inner = tracer.jit(lambda z: np.sin(z))
+    outer = lambda x: tracer.jax_call(lambda y: inner(2 * y), x).sum()  # noqa: E731
+    np.testing.assert_allclose(tracer.grad(outer)(np.ones(2)), 2 * np.cos([2, 2]))
