@@ -1,5 +1,6 @@
 """Rows of data that print for people."""
 
+import html
 from typing import Any
 
 
@@ -16,6 +17,18 @@ class Table(list[dict[str, Any]]):
         )
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        def cell(tag: str, item: Any, name: str) -> str:
+            side = "right" if isinstance(self[0][name], int | float) else "left"
+            return f'<{tag} style="text-align: {side}">{html.escape(_cell(item))}</{tag}>'
+
+        names = list(self[0]) if self else []
+        head = "".join(cell("th", name, name) for name in names)
+        body = "".join(f"<tr>{''.join(cell('td', row[name], name) for name in names)}</tr>" for row in self)
+        # The classes keep MathJax from reading what lies between two dollar signs.
+        start = '<table class="tex2jax_ignore mathjax_ignore">'
+        return f"{start}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
 def _cell(item: Any) -> str:

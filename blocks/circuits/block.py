@@ -73,7 +73,12 @@ class Block:
         return type(self).__name__.lower()
 
     def __repr__(self) -> str:
-        return "\n".join(_tree_lines(self))
+        return "\n".join(tree_lines(self))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        from blocks.drawing.notebook import bundle  # which imports this module
+
+        return bundle(self)
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Block) and _structure(self) == _structure(other))
@@ -291,7 +296,7 @@ def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls
     return leaves
 
 
-def _tree_lines(block: Block) -> Iterator[str]:
+def tree_lines(block: Block) -> Iterator[str]:
     label, children = block.label(), block.children()
     while len(children) == 1 and not isinstance(block, _Sequence):
         (block,) = children
@@ -299,5 +304,5 @@ def _tree_lines(block: Block) -> Iterator[str]:
     yield label
     for number, child in enumerate(children, 1):
         first, later = ("└─ ", "   ") if number == len(children) else ("├─ ", "│  ")
-        for row, line in enumerate(_tree_lines(child)):
+        for row, line in enumerate(tree_lines(child)):
             yield (later if row else first) + line

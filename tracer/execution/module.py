@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ from tracer.ir.verify import verify
 from tracer.passes import ModulePass, pipeline, running
 from tracer.passes.report import Report
 from tracer.tracing import foreign
+
+_MOST_SHOWN = 20_000  # characters, in a notebook
 
 
 class Module:
@@ -50,6 +53,12 @@ class Module:
         return self.text()
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        text = self.text()
+        rest = "\n… cut short: print(module) shows it all" if len(text) > _MOST_SHOWN else ""
+        summary = f"StableHLO module (functions: {len(self.function_names()):,}, ops: {self.op_counts().total():,})"
+        return f"<details open><summary>{summary}</summary><pre>{html.escape(text[:_MOST_SHOWN])}{rest}</pre></details>"
 
     def function_names(self) -> list[str]:
         return list(editing.functions(self.mlir))

@@ -1,6 +1,7 @@
 """What each pass of a pipeline did."""
 
 import collections
+import html
 from typing import Any, NamedTuple
 
 from tracer.tables import Table
@@ -33,9 +34,14 @@ class Report(list[PassRecord]):
             for record in self
         ]
 
+    def _notes(self) -> list[str]:
+        return [f"{record.name}: {note}" for record in self for note in record.notes]
+
     def __str__(self) -> str:
-        return "\n".join(
-            [str(Table(self.rows())), *(f"{record.name}: {note}" for record in self for note in record.notes)]
-        )
+        return "\n".join([str(Table(self.rows())), *self._notes()])
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        notes = html.escape("\n".join(self._notes()))
+        return Table(self.rows())._repr_html_() + (f"<pre>{notes}</pre>" if notes else "")
