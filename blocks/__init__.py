@@ -52,6 +52,7 @@ from blocks.circuits.named import (
 from blocks.circuits.parameters import dispatch, parameters
 from blocks.circuits.paulis import pauli, pauli_sum
 from blocks.circuits.simplification import simplify
+from blocks.drawing import draw, plot
 from blocks.library.algorithms import hadamard_test, phase_estimation, qft, swap_test
 from blocks.library.ansatzes import (
     excitation,
@@ -141,6 +142,7 @@ __all__ = [
     "depth",
     "dispatch",
     "double_excitation",
+    "draw",
     "entropy",
     "excitation",
     "excitation_generator",
@@ -173,6 +175,7 @@ __all__ = [
     "phase_damping",
     "phase_estimation",
     "phase_flip",
+    "plot",
     "probs",
     "product_state",
     "projector",

@@ -1,6 +1,5 @@
 """An Optax optimiser as JAX functions, whose state is a list of plain arrays."""
 
-import contextvars
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,8 +22,8 @@ def step(
     optimizer: Any, cost: Function, x: Array, energy: Array, gradient: Array, arrays: list[Array], args: Sequence[Any]
 ) -> tuple[Array, list[Array]]:
     def value_fn(point: Array) -> Array:
-        """For line searches. The empty context hides the trace that this step is part of, as JAX is the caller here."""
-        return contextvars.Context().run(cost, point, *args).astype(float)
+        """For line searches."""
+        return cost(point, *args).astype(float)
 
     leaves, structure = jax.tree.flatten(jax.eval_shape(optimizer.init, x))
     state = jax.tree.unflatten(structure, map(_restored, arrays, leaves))

@@ -7,7 +7,7 @@ from qiskit.quantum_info import Statevector
 
 import blocks
 import tracer
-from blocks import Z, apply, expect, from_vector, mat, put, random_state, statevec, zero_state, probs
+from blocks import Z, apply, expect, from_vector, mat, probs, put, random_state, statevec, zero_state
 from tests import circuits
 from tests.oracles import assert_same, finite_differences, sample
 
@@ -59,7 +59,7 @@ def test_excitation_gates_run_in_a_sector():
             put(n, (0, 1, 4, n - 1), blocks.double_excitation(x[0])),
             put(n, (4, 2), blocks.single_excitation(x[1])),
             blocks.control(n, 2, 0, blocks.Ry(x[0])),
-        ]  # noqa: E731
+        ]
         return lambda x: expect(
             put(n, 2, Z) + put(n, 0, blocks.X), apply(blocks.product_state(n, 3), blocks.chain(gates(x)))
         )

@@ -6,9 +6,9 @@ import tracer
 from blocks import (
     CNOT,
     CZ,
+    P0,
     SX,
     H,
-    P0,
     Rx,
     Ry,
     Rz,
@@ -22,13 +22,13 @@ from blocks import (
     expect,
     gatecount,
     mat,
+    parameters,
     pauli,
     put,
     rot,
     shift,
     transform,
     zero_state,
-    parameters,
 )
 from tests import circuits
 from tests.oracles import assert_same, finite_differences, sample

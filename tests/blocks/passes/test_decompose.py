@@ -25,9 +25,9 @@ from blocks import (
     probs,
     put,
     rule,
+    statevec,
     transform,
     zero_state,
-    statevec,
 )
 from blocks.circuits import named
 from blocks.passes.rules import placed

@@ -7,6 +7,7 @@ import scipy.sparse.linalg
 
 import tracer
 from blocks import (
+    P0,
     H,
     Ry,
     X,
@@ -14,6 +15,7 @@ from blocks import (
     apply,
     chain,
     control,
+    dispatch,
     expect,
     from_vector,
     gate,
@@ -29,8 +31,6 @@ from blocks import (
     statevec,
     time_evolve,
     zero_state,
-    dispatch,
-    P0,
 )
 from tests import circuits
 from tests.oracles import assert_same, finite_differences, sample

@@ -5,19 +5,19 @@ from qiskit import quantum_info as qi
 import blocks
 import tracer
 from blocks import (
+    Ry,
     X,
     Z,
-    Ry,
     apply,
     chain,
     control,
+    density_matrix,
     expect,
     mat,
     pauli_sum,
     put,
     superoperator,
     zero_state,
-    density_matrix,
 )
 from tests import circuits
 from tests.oracles import assert_same, finite_differences, sample

@@ -7,8 +7,8 @@ import tracer
 from blocks import (
     CNOT,
     H,
-    Ry,
     Rx,
+    Ry,
     X,
     Z,
     apply,
@@ -16,6 +16,7 @@ from blocks import (
     chain,
     control,
     density_matrix,
+    depolarising,
     entropy,
     expect,
     fidelity,
@@ -23,6 +24,7 @@ from blocks import (
     ghz_state,
     kron,
     mat,
+    matblock,
     measure,
     measurement,
     partial_trace,
@@ -32,6 +34,7 @@ from blocks import (
     product_state,
     put,
     random_state,
+    repeat,
     sample,
     stack_states,
     statevec,
@@ -39,9 +42,6 @@ from blocks import (
     uniform_state,
     when,
     zero_state,
-    matblock,
-    repeat,
-    depolarising,
 )
 from tests import circuits, oracles
 from tests.oracles import assert_same, finite_differences
