@@ -10,11 +10,12 @@ def seconds(function):
     return time.perf_counter() - start
 
 
-def medians(*functions, budget=1.0):
+def medians(*functions, budget=1.0, rounds=5):
     """The median seconds of each function. They take turns, so that drift in the machine's speed hits them alike."""
-    for function in functions:
-        function()
-    rounds, end = [], time.perf_counter() + budget
-    while len(rounds) < 5 or time.perf_counter() < end:
-        rounds.append([seconds(function) for function in functions])
-    return [statistics.median(column) for column in zip(*rounds)]
+    first = [seconds(function) for function in functions]
+    if min(first) > 10:  # warming up no longer matters
+        return first
+    rows, end = [], time.perf_counter() + budget
+    while len(rows) < rounds or time.perf_counter() < end:
+        rows.append([seconds(function) for function in functions])
+    return [statistics.median(column) for column in zip(*rows)]

@@ -29,9 +29,9 @@ def run(plan: Plan, vector: Array) -> Array:
         weights = _real_form(products.multiply_out(plan.products, vector.dtype))
         pairs = pairs.reshape(-1, weights.shape[-1])
         for part, is_reversible in _stretches(plan.products, vector.nbytes):
-            tables = forward[part], backward[part], None if conditions is None else conditions[part]
+            tables = [t[part] for t in forward], [t[part] for t in backward], None if conditions is None else conditions[part]
             pairs = _sweep(*tables, is_reversible)(pairs, weights[part])
-    pairs = _permutation(forward[-1], backward[-1])(pairs.reshape(-1, 2))
+    pairs = _permutation([t[-1] for t in forward], [t[-1] for t in backward])(pairs.reshape(-1, 2))
     return pairs[:, 0] + pairs[:, 1] * 1j
 
 
@@ -87,20 +87,19 @@ def _spans(columns: Array) -> Array:
         return table
 
     half = columns.shape[1] // 2
-    return np.hstack([span(columns[:, :half]), span(columns[:, half:])])
+    return span(columns[:, half:]), span(columns[:, :half])
 
 
 def _moved(state: Array, table: Array) -> Array:
-    low = indices.low_count(state.size // 2)
-    return np.take(state.reshape(-1, 2), table[low:, None] ^ table[:low], 0, mode="clip").reshape(state.shape)
+    return np.take(state.reshape(-1, 2), table[0][:, None] ^ table[1], 0, mode="clip").reshape(state.shape)
 
 
 def _permutation(forward: Array, backward: Array) -> Any:
     @tracer.custom_vjp
     def permute(state: Array) -> Array:
-        return _moved(state, tracer.unfolded(forward))
+        return _moved(state, list(map(tracer.unfolded, forward)))
 
-    permute.defvjp(lambda state: (permute(state), None), lambda _, change: [_moved(change, tracer.unfolded(backward))])
+    permute.defvjp(lambda state: (permute(state), None), lambda _, change: [_moved(change, list(map(tracer.unfolded, backward)))])
     return permute
 
 

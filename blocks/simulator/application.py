@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from blocks.circuits.block import Array, Block, Placed, placed_leaves, walk
-from blocks.circuits.channels import Channel
+from blocks.circuits.channels import Channel, reset
 from blocks.circuits.composites import chain_of
 from blocks.circuits.measurements import Measurement, When, WhenMeasured, when
 from blocks.simulator import randomness, sampling
@@ -12,6 +12,7 @@ from blocks.simulator.state import State, checked_state, mixed, over_batch
 
 # Fewer gates than this for each qubit, before the first noise, are not worth a loop of their own on the pure state.
 _FEWEST_PURE_GATES = 4
+_RESET = reset()
 
 
 def apply(state: State, block: Block, seed: Any = None) -> State:
@@ -35,12 +36,22 @@ def _run(state: State, leaves: Sequence[Placed], seeds: Iterator[Array]) -> Stat
             outcome, state = sampling.collapse(state.after(pending), leaf.qubits, next(seeds))
             state, pending = state.holding(state.flat(), {**state.outcomes, block.name: outcome}), []
         else:
+            if _is_needless_reset(leaf, state, pending):
+                continue
             if not state.is_mixed and any(isinstance(part, Channel) for part in walk(block)):
                 if len(pending) > _FEWEST_PURE_GATES * state.nqubits:
                     state, pending = state.after(pending), []
                 state = mixed(state)
             pending += _resolved(leaf, state)
     return state.after(pending)
+
+
+def _is_needless_reset(leaf: Placed, state: State, pending: Sequence[Placed]) -> bool:
+    """Circuit files often start by resetting their qubits, which need not cost a density matrix."""
+    if state.is_mixed or leaf.controls or leaf.block != _RESET:
+        return False
+    (qubit,) = leaf.qubits
+    return state.is_known_zero(qubit) and not any(qubit in item.qubits for item in pending)
 
 
 def _resolved(leaf: Placed, state: State) -> list[Placed]:

@@ -66,6 +66,11 @@ class State:
             self._values, self._basis = amplitudes
         return amplitudes
 
+    def is_known_zero(self, qubit: int) -> bool:
+        """Whether the qubit is |0⟩ in each basis state of a sparse pure state."""
+        basis = self.amplitudes().basis
+        return basis is not None and not (basis >> qubit & 1).any()
+
     def flat(self) -> Array:
         """The amplitudes or the elements, which must not be written to."""
         return self.amplitudes().vector(self.nqubits << self.is_mixed, self.dtype)

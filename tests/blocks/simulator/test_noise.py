@@ -143,3 +143,10 @@ def test_code_does_not_grow_with_the_noise():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+def test_resetting_untouched_qubits_leaves_the_state_pure():
+    start = chain(put(2, 0, chain(blocks.reset(), Ry(1.0))), put(2, 1, blocks.reset()))
+    assert_same(blocks.statevec(apply(zero_state(2), start)), mat(put(2, 0, Ry(1.0)))[:, 0])
+    for state, circuit in ((zero_state(1), chain(X, blocks.reset())), (blocks.product_state(1, 1), blocks.reset())):
+        assert_same(mat(apply(state, circuit)), mat(blocks.P0))
