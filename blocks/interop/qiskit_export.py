@@ -1,0 +1,186 @@
+"""Blocks as Qiskit's circuits and operators."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+import tracer
+from blocks.circuits import named, paulis
+from blocks.circuits.block import Add, Array, Block, Controls, Placed, Qubits, Scale, checked, placed_leaves
+from blocks.circuits.channels import Channel, reset
+from blocks.circuits.exponentials import Reflection, TimeEvolution, time_evolve
+from blocks.circuits.gates import ConstantGate, Gate, Parametrised, is_close
+from blocks.circuits.measurements import Measurement, WhenMeasured
+from blocks.circuits.structure import has_traced_values, is_phase
+from blocks.interop.expressions import linear_expressions
+from blocks.interop.qiskit_import import QiskitAnsatz
+from blocks.interop.qiskit_names import GATES, qiskit
+
+_CLASSES: dict[object, str] = {gate: name for name, gate in GATES.items()}
+
+
+def to_qiskit(item: Block | Callable[[Array], Block], parameters: int | Iterable[Any] | None = None) -> Any:
+    """A block as a `QuantumCircuit`, or as a `SparsePauliOp` if it is a Pauli word or holds a sum.
+
+    An ansatz gives a circuit with unbound `parameters`: Qiskit's own, or a count, for a vector named x.
+    """
+    if isinstance(item, Block) and _is_operator(item) and parameters is None:
+        return _operator(item)
+    return circuit_of(item, parameters)
+
+
+def circuit_of(item: Any, parameters: Any) -> Any:
+    if not callable(item):
+        if parameters is not None:
+            raise TypeError("`parameters` goes with an ansatz, which is a function from the parameters to a block")
+        return _Writer(checked(item)).circuit
+    if hasattr(parameters, "__index__"):
+        parameters = qiskit("circuit").ParameterVector("x", parameters)
+    if isinstance(item, QiskitAnsatz):
+        return item.circuit.copy() if parameters is None else item.circuit.assign_parameters(list(parameters))
+    if parameters is None:
+        raise TypeError("say how many parameters the ansatz takes, as in `parameters=4`")
+    symbols, circuits = list(parameters), []
+
+    # The trace finds the gates, and shows that they do not depend on the values.
+    @tracer.jit
+    def angles(x: Array) -> Array:
+        writer = _Writer(checked(item(x)), is_ansatz=True)
+        circuits.append((writer.circuit, list(writer.angles)))
+        return np.stack([*writer.angles.values(), 0.0])
+
+    expressions = linear_expressions(angles, symbols)
+    circuit, placeholders = circuits[0]
+    return circuit.assign_parameters(dict(zip(placeholders, expressions)))
+
+
+def _is_operator(block: Block) -> bool:
+    if isinstance(block, Scale):
+        return not is_phase(block.weight) or _is_operator(block.block)
+    return isinstance(block, paulis.Pauli | Add) or any(
+        isinstance(leaf.block, Add | Scale) and _is_operator(leaf.block) for leaf in placed_leaves(block)
+    )
+
+
+def _operator(block: Block) -> Any:
+    terms = paulis.pauli_terms(block)
+    if terms is None or any(term.factors for term in terms):
+        _refuse(block, "an operator must be a short sum of Pauli words, with weights that are not traced")
+    entries = [(*paulis.word_of(term.x, term.z), term.coefficient) for term in terms]
+    return qiskit("quantum_info").SparsePauliOp.from_sparse_list(entries, block.nqubits)
+
+
+def _refuse(block: Block, reason: str) -> NoReturn:
+    raise ValueError(f"`{block.label()}` cannot be exported: {reason}")
+
+
+class _Writer:
+    """Makes the `circuit` of a block. In an ansatz, each traced angle gets a parameter of its own, in `angles`."""
+
+    def __init__(self, block: Block, is_ansatz: bool = False) -> None:
+        self.library, self.is_ansatz = qiskit("circuit.library"), is_ansatz
+        self.circuit = qiskit().QuantumCircuit(block.nqubits)
+        self.angles: dict[Any, Array] = {}
+        self.registers: dict[str, Any] = {}
+        self.write(block, tuple(range(block.nqubits)), ())
+
+    def angle(self, angle: Array) -> Any:
+        if not tracer.is_traced(angle):
+            return angle
+        if not self.is_ansatz:
+            raise ValueError("a block with traced angles cannot be exported: export the ansatz that makes it")
+        parameter = qiskit("circuit").Parameter(f"angle {len(self.angles)}")
+        self.angles[parameter] = angle
+        return parameter
+
+    def append(self, gate: Any, qubits: Sequence[int], controls: Controls) -> None:
+        if controls:
+            state = sum(value << place for place, (_, value) in enumerate(controls))
+            # Annotated where Qiskit has no such gate, so that nothing is synthesised.
+            gate = gate.control(len(controls), ctrl_state=state, annotated=True)
+        self.circuit.append(gate, [*dict(controls), *qubits])
+
+    def write(self, block: Block, qubits: Qubits, controls: Controls) -> None:
+        for leaf in placed_leaves(block, qubits, controls):
+            (self.linear if leaf.block.is_linear else self.classical)(named.canonical(leaf))
+
+    def linear(self, leaf: Placed) -> None:
+        block, qubits, controls = leaf
+        kind = block.kind if isinstance(block, Parametrised) else None
+        if name := _CLASSES.get(block if isinstance(block, ConstantGate) else kind):
+            self.append(getattr(self.library, name)(*map(self.angle, block.angles)), qubits, controls)
+        elif kind is named.phase:
+            self.phase(self.angle(block.angles[0]), controls)
+        elif kind is named.fSim:
+            self.append(self.library.XXPlusYYGate(self.angle(2 * block.angles[0])), qubits, controls)
+            self.write(named.shift(-block.angles[1]), qubits[1:], (*controls, (qubits[0], 1)))
+        elif kind and kind.word:
+            self.evolve(paulis.pauli(block.nqubits, kind.word), block.angles[0] / 2, leaf)
+        elif kind and kind.generator and has_traced_values(block):
+            terms = paulis.terms_of_matrix(kind.generator.elements, tuple(range(block.nqubits)))
+            words = [(term.coefficient.real, *paulis.word_of(term.x, term.z)) for term in terms]
+            generator = paulis.pauli_sum(block.nqubits, words)
+            if paulis.all_commute(terms):
+                self.write(time_evolve(generator, block.angles[0] / 2), qubits, controls)
+            else:
+                self.evolve(generator, block.angles[0] / 2, leaf)
+        elif isinstance(block, TimeEvolution):
+            self.evolve(block.hamiltonian, block.angles[0], leaf)
+        elif isinstance(block, Scale) and is_phase(block.weight):
+            self.phase(float(np.angle(block.weight)), controls)
+            self.write(block.block, qubits, controls)
+        elif isinstance(block, Reflection) and not tracer.is_traced(block.projector.vector):
+            prepare = self.library.StatePreparation(block.projector.vector)
+            self.append(prepare.inverse(), qubits, ())
+            self.phase(self.angle(-block.angles[0]), (*controls, *((qubit, 0) for qubit in qubits)))
+            self.append(prepare, qubits, ())
+        elif not isinstance(block, Gate) or block.is_traced:
+            _refuse(block, "Qiskit has no such gate, and it has no fixed matrix")
+        elif not is_close((matrix := block.matrix(complex)) @ matrix.conj().T, np.eye(len(matrix))):
+            _refuse(block, "it is not unitary")
+        else:
+            self.append(self.library.UnitaryGate(matrix, block.name), qubits, controls)
+
+    def phase(self, angle: Any, controls: Controls) -> None:
+        if not controls:
+            self.circuit.global_phase += angle  # In an `if`, Qiskit gives this to the body.
+            return
+        (qubit, value), others = controls[-1], controls[:-1]
+        self.append(self.library.PhaseGate(angle if value else -angle), [qubit], others)
+        if not value:
+            self.phase(angle, others)
+
+    def evolve(self, hamiltonian: Block, time: Array, leaf: Placed) -> None:
+        operator = _operator(hamiltonian)
+        if np.iscomplexobj(time) or not is_close(operator.coeffs, operator.coeffs.real):
+            _refuse(leaf.block, "it is not unitary")
+        operator.coeffs = operator.coeffs.real
+        for _, value in leaf.controls:  # As projectors, since Qiskit may control a product formula instead.
+            operator = operator.expand(type(operator)(["I", "Z"], [0.5, 0.5 - value]))
+        self.append(
+            self.library.PauliEvolutionGate(operator, self.angle(time)), [*leaf.qubits, *dict(leaf.controls)], ()
+        )
+
+    def classical(self, leaf: Placed) -> None:
+        block, qubits, controls = leaf
+        if isinstance(block, WhenMeasured):
+            if (register := self.registers.get(block.name)) is None:
+                _refuse(block, f"no measurement named {block.name!r} comes before it")
+            if 0 <= block.value < 1 << register.size:
+                with self.circuit.if_test((register, block.value)):
+                    self.write(block.block, qubits, controls)
+        elif controls:
+            _refuse(block, "it is under a quantum control")
+        elif isinstance(block, Measurement):
+            if len(self.registers.get(block.name, ())) != len(qubits):
+                taken = {register.name for register in (*self.circuit.qregs, *self.circuit.cregs)}
+                name = next(name for count in itertools.count() if (name := block.name + "_" * count) not in taken)
+                self.registers[block.name] = qiskit().ClassicalRegister(len(qubits), name)
+                self.circuit.add_register(self.registers[block.name])
+            self.circuit.measure(qubits, self.registers[block.name])
+        elif isinstance(block, Channel) and block == reset():
+            self.circuit.reset(qubits)
+        else:
+            _refuse(block, "a Qiskit circuit holds no noise but resets")
