@@ -136,7 +136,9 @@ def main():
         first = seconds(function)
         if is_comparable:
             np.testing.assert_allclose(function(), of_aer(), atol=1e-12)
-        own, by_aer, by_qulacs = (min(medians(f, rounds=3)[0] for f in side) for side in ([function], [of_aer], of_qulacs))
+        own, by_aer, by_qulacs = (
+            min(medians(f, rounds=3)[0] for f in side) for side in ([function], [of_aer], of_qulacs)
+        )
         times = {"first result (s)": first, "ours (s)": own, "Aer": by_aer, "Qulacs": by_qulacs}
         rows.append({"case": name, **times, "faster peer ÷ ours": min(by_aer, by_qulacs) / own})
     print(rows, end="\n\n")

@@ -53,6 +53,7 @@ from blocks.circuits.parameters import dispatch, parameters
 from blocks.circuits.paulis import pauli, pauli_sum
 from blocks.circuits.simplification import simplify
 from blocks.drawing import draw, plot
+from blocks.interop import QiskitAnsatz, from_openfermion, from_pennylane, from_qasm, from_qiskit, to_qasm, to_qiskit
 from blocks.library.algorithms import hadamard_test, phase_estimation, qft, swap_test
 from blocks.library.ansatzes import (
     excitation,
@@ -117,6 +118,7 @@ __all__ = [
     "NaturalGradient",
     "Pd",
     "Pu",
+    "QiskitAnsatz",
     "Rx",
     "Ry",
     "Rz",
@@ -149,6 +151,10 @@ __all__ = [
     "expect",
     "fSim",
     "fidelity",
+    "from_openfermion",
+    "from_pennylane",
+    "from_qasm",
+    "from_qiskit",
     "from_vector",
     "gate",
     "gatecount",
@@ -199,6 +205,8 @@ __all__ = [
     "swap_test",
     "thermal_relaxation",
     "time_evolve",
+    "to_qasm",
+    "to_qiskit",
     "tracedist",
     "transform",
     "uccsd",

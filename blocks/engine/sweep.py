@@ -29,7 +29,11 @@ def run(plan: Plan, vector: Array) -> Array:
         weights = _real_form(products.multiply_out(plan.products, vector.dtype))
         pairs = pairs.reshape(-1, weights.shape[-1])
         for part, is_reversible in _stretches(plan.products, vector.nbytes):
-            tables = [t[part] for t in forward], [t[part] for t in backward], None if conditions is None else conditions[part]
+            tables = (
+                [t[part] for t in forward],
+                [t[part] for t in backward],
+                None if conditions is None else conditions[part],
+            )
             pairs = _sweep(*tables, is_reversible)(pairs, weights[part])
     pairs = _permutation([t[-1] for t in forward], [t[-1] for t in backward])(pairs.reshape(-1, 2))
     return pairs[:, 0] + pairs[:, 1] * 1j
@@ -99,7 +103,9 @@ def _permutation(forward: Array, backward: Array) -> Any:
     def permute(state: Array) -> Array:
         return _moved(state, list(map(tracer.unfolded, forward)))
 
-    permute.defvjp(lambda state: (permute(state), None), lambda _, change: [_moved(change, list(map(tracer.unfolded, backward)))])
+    permute.defvjp(
+        lambda state: (permute(state), None), lambda _, change: [_moved(change, list(map(tracer.unfolded, backward)))]
+    )
     return permute
 
 

@@ -87,9 +87,22 @@ def test_simplify_keeps_the_matrix(seed):
 
 
 EXAMPLES = [
-    kron(X, Z), kron(Y, Y), CNOT, put(2, 0, S), put(2, 1, P0), put(2, 0, Rz(0.3)), kron(X + Z, I2) / 2**0.5, heisenberg(2),
-    chain(put(2, 0, H), CNOT, put(2, 0, H)), 1j * kron(X, X), matblock(sample((4, 4))), time_evolve(kron(X, Z), 1j),
-    rot(kron(Z, Z), 1), put(2, 0, Rx(np.pi)) * 1j, chain([CNOT, put(2, 0, Rx(0.2))] * 6), 1e-20 * put(2, 0, blocks.Pu),
+    kron(X, Z),
+    kron(Y, Y),
+    CNOT,
+    put(2, 0, S),
+    put(2, 1, P0),
+    put(2, 0, Rz(0.3)),
+    kron(X + Z, I2) / 2**0.5,
+    heisenberg(2),
+    chain(put(2, 0, H), CNOT, put(2, 0, H)),
+    1j * kron(X, X),
+    matblock(sample((4, 4))),
+    time_evolve(kron(X, Z), 1j),
+    rot(kron(Z, Z), 1),
+    put(2, 0, Rx(np.pi)) * 1j,
+    chain([CNOT, put(2, 0, Rx(0.2))] * 6),
+    1e-20 * put(2, 0, blocks.Pu),
 ]
 
 
@@ -115,8 +128,14 @@ def test_properties_of_large_and_traced_blocks():
 
 def test_gatecount_and_depth():
     circuit = chain(
-        repeat(3, H), put(3, (0, 1), CNOT), control(3, 1, 2, X), control(3, (0, 1), 2, chain(X, Rz(1))), put(3, 0, blocks.phase(1)),
-        put(3, 0, blocks.measurement("m")), blocks.when("m", put(3, 1, blocks.Sdag)), put(3, 2, blocks.bit_flip(0.1)),
+        repeat(3, H),
+        put(3, (0, 1), CNOT),
+        control(3, 1, 2, X),
+        control(3, (0, 1), 2, chain(X, Rz(1))),
+        put(3, 0, blocks.phase(1)),
+        put(3, 0, blocks.measurement("m")),
+        blocks.when("m", put(3, 1, blocks.Sdag)),
+        put(3, 2, blocks.bit_flip(0.1)),
     )
     names = {"H": 3, "CNOT": 2, "Toffoli": 1, "C2(Rz)": 1, "phase": 1, "measurement": 1, "S†": 1, "bit_flip": 1}
     assert (gatecount(circuit), depth(circuit), depth(chain(2, []))) == (names, 7, 0)

@@ -55,11 +55,13 @@ def test_uccsd_equals_openfermions_exponentials():
 
 def test_excitation_gates_run_in_a_sector():
     def cost(n):
-        def gates(x): return [
-            put(n, (0, 1, 4, n - 1), blocks.double_excitation(x[0])),
-            put(n, (4, 2), blocks.single_excitation(x[1])),
-            blocks.control(n, 2, 0, blocks.Ry(x[0])),
-        ]
+        def gates(x):
+            return [
+                put(n, (0, 1, 4, n - 1), blocks.double_excitation(x[0])),
+                put(n, (4, 2), blocks.single_excitation(x[1])),
+                blocks.control(n, 2, 0, blocks.Ry(x[0])),
+            ]
+
         return lambda x: expect(
             put(n, 2, Z) + put(n, 0, blocks.X), apply(blocks.product_state(n, 3), blocks.chain(gates(x)))
         )

@@ -75,17 +75,34 @@ def test_quantum_information_equals_qiskits(compiled):
         rho, sigma = partial_trace(u, [3, 1]), partial_trace(density_matrix(v), [0, 4])
         pure = product_state(3, 5)
         return (
-            mat(rho), mat(sigma), probs(u, [4, 0]), probs(rho, [2, 1]), entropy(rho), entropy(u, [0, 1, 4]), entropy(sigma, 1),
-            fidelity(u, v), fidelity(rho, sigma), fidelity(rho, pure), tracedist(rho, sigma), tracedist(pure, rho), tracedist(u, u),
+            mat(rho),
+            mat(sigma),
+            probs(u, [4, 0]),
+            probs(rho, [2, 1]),
+            entropy(rho),
+            entropy(u, [0, 1, 4]),
+            entropy(sigma, 1),
+            fidelity(u, v),
+            fidelity(rho, sigma),
+            fidelity(rho, pure),
+            tracedist(rho, sigma),
+            tracedist(pure, rho),
+            tracedist(u, u),
         )
 
     u, v = qi.random_statevector(32, 0), qi.random_statevector(32, 1)
     rho, sigma, pure = qi.partial_trace(u, [1, 3]), qi.partial_trace(v, [0, 4]), qi.DensityMatrix.from_label("101")
     expected = (
-        rho.data, sigma.data, u.probabilities([4, 0]), rho.probabilities([2, 1]), qi.entropy(rho, np.e),
-        qi.entropy(qi.partial_trace(u, [2, 3]), np.e), qi.entropy(qi.partial_trace(sigma, [0, 2]), np.e),
+        rho.data,
+        sigma.data,
+        u.probabilities([4, 0]),
+        rho.probabilities([2, 1]),
+        qi.entropy(rho, np.e),
+        qi.entropy(qi.partial_trace(u, [2, 3]), np.e),
+        qi.entropy(qi.partial_trace(sigma, [0, 2]), np.e),
         *(qi.state_fidelity(*pair) ** 0.5 for pair in ((u, v), (rho, sigma), (rho, qi.Statevector.from_label("101")))),
-        *(np.linalg.norm((a - b).data, "nuc") / 2 for a, b in ((rho, sigma), (pure, rho))), 0,
+        *(np.linalg.norm((a - b).data, "nuc") / 2 for a, b in ((rho, sigma), (pure, rho))),
+        0,
     )
     for found, wanted in zip(
         (tracer.jit(quantities) if compiled else quantities)(u.data, v.data), expected, strict=True
@@ -134,9 +151,15 @@ def test_measurement_collapses(prepare):
 
 def teleported(angle, seed, noise=()):
     circuit = chain(
-        put(3, 0, Ry(angle)), put(3, 1, H), control(3, 1, 2, X), control(3, 0, 1, X), put(3, 0, H),
-        put(3, 0, measurement("z")), put(3, 1, measurement("x")),
-        when("x", put(3, 2, X)), put(3, 2, when("z", chain(Z, *noise))),
+        put(3, 0, Ry(angle)),
+        put(3, 1, H),
+        control(3, 1, 2, X),
+        control(3, 0, 1, X),
+        put(3, 0, H),
+        put(3, 0, measurement("z")),
+        put(3, 1, measurement("x")),
+        when("x", put(3, 2, X)),
+        put(3, 2, when("z", chain(Z, *noise))),
     )
     state = apply(zero_state(3), circuit, seed)
     return expect(put(3, 2, Z), state), state.outcomes
