@@ -96,20 +96,19 @@ class Eigensolver:
             raise TypeError(f"a callback is a function of the result so far, not {type(callback).__name__}")
         if tol is not None and not (tol := float(tol)) >= 0:
             raise ValueError(f"tol must be 0 or more, not {tol}")
-        maxiter, chunk = _count("maxiter", maxiter, 0), _count("chunk", chunk, 1)
+        maxiter, chunk = checked_count("maxiter", maxiter, 0), checked_count("chunk", chunk, 1)
         loop = _loop(*self._objective(hamiltonian_args, ansatz_args), points, optimizer, tol, scipy_options, chunk)
         starts = [VQEResult(np.nan, x, np.empty(0)) for x in points]
         run = Run(starts, loop.carry, maxiter, np.ndim(x0) == 2, callback, interval=checkpoint_seconds)
-        is_first_process = jax.process_index() == 0
         if checkpoint is not None:
             sizes = dict(zip(("starts", "parameters"), points.shape))
             file = Checkpoint(checkpoint, {"optimizer": loop.name, **sizes, "dtype": self.dtype.name, "tol": tol})
             if file.path.exists():
                 starts, run.carry = file.read(loop.carry, loop.energies)
                 run.starts = list(map(run.limited, starts))
-            run.write = file.write if is_first_process else None
-        with _bar(run) if progress and is_first_process else contextlib.nullcontext() as run.bar:
-            _drive(loop, run)
+            run.write = file.write if jax.process_index() == 0 else None
+        with progress_bar(run, progress) as run.bar:
+            drive(loop, run)
         for number, start in enumerate(run.starts):
             if start.status == "nan":
                 name = f"start {number}" if run.is_batch else "the minimisation"
@@ -139,9 +138,13 @@ def vqe(
     `settings` are the keywords of `Eigensolver.minimize`, such as `maxiter`, `tol`, `callback`, `progress` and
     `checkpoint`, and those of `Eigensolver`: `state`, `dtype` and the options of `tracer.jit`.
     """
-    names = settings.keys() & (Eigensolver.minimize.__kwdefaults__ or {})
-    of_the_run = {name: settings.pop(name) for name in names}
+    of_the_run = take_run_settings(settings)
     return Eigensolver(hamiltonian, ansatz, **settings).minimize(x0, optimizer, **of_the_run)
+
+
+def take_run_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Take the keywords of `minimize` out of `settings`, which leaves those of `Eigensolver`."""
+    return {name: settings.pop(name) for name in settings.keys() & (Eigensolver.minimize.__kwdefaults__ or {})}
 
 
 def _loop(
@@ -169,7 +172,7 @@ def _loop(
     return CompiledLoop(objective, args, points, optimizer, tol, chunk)
 
 
-def _drive(loop: Callable[[Run], None], run: Run) -> None:
+def drive(loop: Callable[[Run], None], run: Run) -> None:
     try:
         if run.running():
             loop(run)
@@ -184,7 +187,9 @@ def _drive(loop: Callable[[Run], None], run: Run) -> None:
     run.show()
 
 
-def _bar(run: Run) -> Any:
+def progress_bar(run: Run, is_wanted: bool) -> Any:
+    if not is_wanted or jax.process_index():
+        return contextlib.nullcontext()
     from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
 
     return tqdm(desc="VQE", total=run.maxiter, initial=max(start.steps for start in run.starts), unit="step")
@@ -200,7 +205,7 @@ def _parameters(x: Array) -> Array:
     return np.array(array, float, order="C")
 
 
-def _count(name: str, value: Any, least: int) -> int:
+def checked_count(name: str, value: Any, least: int) -> int:
     if not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
     return int(value)
