@@ -1,0 +1,140 @@
+"""A molecule's electrons as a problem on qubits."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blocks.chemistry import jordan_wigner, orbitals
+from blocks.chemistry.geometry import Geometry, read_atoms
+from blocks.circuits.block import Array, Block
+from blocks.circuits.composites import repeat
+from blocks.circuits.named import X
+from blocks.extras import require
+from blocks.library.ansatzes import excitation_generator, uccsd, uccsd_excitations
+from blocks.simulator.preparation import MOST_QUBITS
+from blocks.variational import AdaptResult, VQEResult, adapt_vqe, vqe
+
+
+class Molecule:
+    """The atoms of `geometry`, in Å, with restricted Hartree–Fock orbitals. Energies are total ones, in hartree.
+
+    `spin` counts the unpaired electrons. `active` is (electrons, orbitals), around the Fermi level. `near` is the same
+    molecule at a geometry nearby, whose orbitals are followed so that its parameters are a good start here.
+    """
+
+    def __init__(
+        self,
+        geometry: Geometry,
+        basis: Any = "sto-3g",
+        charge: int = 0,
+        spin: int = 0,
+        active: Sequence[int] | None = None,
+        *,
+        near: Molecule | None = None,
+    ) -> None:
+        self.atoms, self.basis = read_atoms(geometry), basis
+        self.charge, self.spin = operator.index(charge), operator.index(spin)
+        mole = orbitals.build(self.atoms, basis, self.charge, self.spin)
+        self.electrons, size = _active_space(mole, active)
+        self.nqubits, core = 2 * size, (mole.nelectron - self.electrons) // 2
+        self._by_spin = up, down = mole.nelec[0] - core, mole.nelec[1] - core
+        self.occupied = tuple(sorted([*range(0, 2 * up, 2), *range(1, 2 * down, 2)]))
+        if near is not None and repr(near) != repr(self):
+            raise ValueError(f"only the positions may change between geometries, but {self} comes after {near}")
+
+        with _threads(mole.nao <= 40):
+            self._field: Any = orbitals.hartree_fock(mole, near._field if near else None)
+            edges, followed = (
+                [core, core + down, core + up, core + size],
+                (near._field, near.orbitals) if near else None,
+            )
+            self.orbitals: Array = orbitals.pinned(self._field, edges, followed)
+            space = require("pyscf.mcscf", "chemistry").CASCI(self._field, size, self._by_spin)
+            self._one_body, self._constant = space.get_h1eff(self.orbitals)
+            self._two_body = require("pyscf.ao2mo", "chemistry").restore(1, space.get_h2eff(self.orbitals), size)
+        self.hartree_fock_energy = float(self._field.e_tot)
+
+    def weights(self) -> Array:
+        """Of every word that a Hamiltonian of this size may have, in a fixed order."""
+        return jordan_wigner.hamiltonian_weights(self._constant, self._one_body, self._two_body)
+
+    @functools.cached_property
+    def hamiltonian(self) -> Block:
+        """In the Jordan–Wigner form. Even qubits are spin up."""
+        weights = self.weights()
+        kept = abs(weights) > jordan_wigner.NEGLIGIBLE
+        return jordan_wigner.hamiltonian_of(self.nqubits // 2, kept)(weights[kept].tolist())
+
+    @functools.cached_property
+    def exact_energy(self) -> float:
+        """The lowest with these counts of electrons of each spin: that of FCI, or of CASCI in an active space."""
+        solver = require("pyscf.fci", "chemistry").direct_spin1.FCI().set(verbose=0, max_cycle=1000)
+        with _threads(self.nqubits <= 20):
+            energy, _ = solver.kernel(self._one_body, self._two_body, self.nqubits // 2, self._by_spin)
+        if not solver.converged:
+            raise ArithmeticError("PySCF's FCI did not converge")
+        return float(energy + self._constant)
+
+    @property
+    def hartree_fock(self) -> Block:
+        """The circuit that makes the Hartree–Fock state from |0…0⟩."""
+        return repeat(self.nqubits, X, self.occupied)
+
+    @property
+    def uccsd(self) -> functools.partial[Block]:
+        """The ansatz, with one angle for each of `excitations`. At zero it gives the Hartree–Fock state."""
+        return functools.partial(uccsd, self.nqubits, self.occupied)
+
+    @property
+    def excitations(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+        return uccsd_excitations(self.nqubits, self.occupied)
+
+    def vqe(self, optimizer: Any = "L-BFGS-B", **settings: Any) -> VQEResult:
+        """`vqe` with UCCSD, from the Hartree–Fock state."""
+        return vqe(self.hamiltonian, self.uccsd, self.zero_angles(), optimizer, **settings)
+
+    def adapt_vqe(self, **settings: Any) -> AdaptResult:
+        """`adapt_vqe` with the pool of `excitations`, from the Hartree–Fock state."""
+        pool = [excitation_generator(self.nqubits, *pair) for pair in self.excitations]
+        return adapt_vqe(self.hamiltonian, pool, self.hartree_fock, **settings)
+
+    def zero_angles(self) -> Array:
+        """The parameters at which `uccsd` gives the Hartree–Fock state."""
+        if not (count := len(self.excitations)):
+            raise ValueError(
+                f"no electron can be excited, so the Hartree–Fock energy, {self.hartree_fock_energy:.10f}, is exact "
+                "here: use a larger basis or active space"
+            )
+        return np.zeros(count)
+
+    def __repr__(self) -> str:
+        return (
+            f"Molecule({' '.join(symbol for symbol, _ in self.atoms)}, {self.basis}, charge {self.charge}, "
+            f"spin {self.spin}, {self.electrons} electrons on {self.nqubits} qubits)"
+        )
+
+
+def _threads(is_small: bool) -> Any:
+    """On small problems PySCF's threads mostly wait for each other, which on a busy machine takes seconds."""
+    return require("pyscf.lib", "chemistry").with_omp_threads(1 if is_small else None)
+
+
+def _active_space(mole: Any, active: Sequence[int] | None) -> tuple[int, int]:
+    if active is not None and np.shape(active) != (2,):
+        raise ValueError(f"an active space is (electrons, orbitals), not {active!r}")
+    electrons, size = map(operator.index, (mole.nelectron, mole.nao) if active is None else active)
+    core, odd = divmod(mole.nelectron - electrons, 2)
+    if odd or not max(mole.spin, 1) <= electrons <= mole.nelectron:
+        raise ValueError(
+            f"{electrons} of {mole.nelectron} electrons cannot be active with spin {mole.spin}: the others are pairs"
+        )
+    if not (least := mole.nelec[0] - core) <= size <= mole.nao - core:
+        raise ValueError(f"{electrons} active electrons take {least} to {mole.nao - core} orbitals here, not {size}")
+    if 2 * size > MOST_QUBITS:
+        raise ValueError(f"{size} orbitals need {2 * size} qubits: choose an active space or a smaller basis")
+    return electrons, size

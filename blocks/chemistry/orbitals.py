@@ -1,0 +1,74 @@
+"""Restricted Hartree–Fock orbitals, with the signs, order and mixing that PySCF leaves open pinned down."""
+
+import itertools
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blocks.chemistry.geometry import Atom
+from blocks.circuits.block import Array
+from blocks.extras import require
+
+_DEGENERATE = 1e-7  # hartree
+
+
+def build(atoms: Sequence[Atom], basis: Any, charge: int, spin: int) -> Any:
+    """PySCF's molecule."""
+    pyscf = require("pyscf", "chemistry")
+    electrons = sum(pyscf.gto.charge(symbol) for symbol, _ in atoms) - charge
+    if electrons < 1:
+        raise ValueError(f"a charge of {charge} leaves no electrons")
+    if not 0 <= spin <= electrons or (electrons - spin) % 2:
+        raise ValueError(
+            f"{electrons} electrons cannot have spin {spin}, which counts the unpaired ones: "
+            f"set the spin to {electrons % 2}, or check the charge"
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):  # it advertises a package before it raises
+            mole = pyscf.gto.M(atom=list(atoms), basis=basis, charge=charge, spin=spin, verbose=0)
+    except (pyscf.lib.exceptions.BasisNotFoundError, KeyError):
+        elements = ", ".join(dict.fromkeys(symbol for symbol, _ in atoms))
+        raise ValueError(f"PySCF has no basis {basis!r} for {elements}") from None
+    if mole.nelec[0] > mole.nao:
+        raise ValueError(f"the {mole.nao} orbitals of the basis cannot hold {electrons} electrons with spin {spin}")
+    return mole
+
+
+def hartree_fock(mole: Any, guess: Any = None) -> Any:
+    """PySCF's converged mean field. `guess` is that of a geometry nearby."""
+    field = require("pyscf", "chemistry").scf.RHF(mole).set(conv_tol=1e-11, chkfile=None)
+    field.kernel(None if guess is None else guess.make_rdm1())
+    if not field.converged:  # as with stretched bonds
+        field = field.newton().set(conv_tol=1e-9).run()
+    if not field.converged:
+        raise ValueError("Hartree–Fock did not converge: check the geometry, which is in Å, the charge and the spin")
+    return field
+
+
+def pinned(field: Any, edges: Sequence[int], near: tuple[Any, Array] | None) -> Array:
+    """The orbitals as columns, the occupied ones first. They are only mixed between two neighbours in `edges`.
+
+    Alone they are the canonical ones, made the same in every run so that checkpoints resume. Beside a mean field and
+    its orbitals they are turned to be most like those, which undoes changes of sign, crossings and mixing at once.
+    """
+    order = np.argsort(-field.mo_occ, kind="stable")
+    orbitals, energies, root = field.mo_coeff[:, order], field.mo_energy[order], _overlap_root(field)
+    # In Löwdin's basis, which moves with the atoms.
+    columns, generic = root @ orbitals, np.sqrt(np.arange(2, len(root) + 2))
+    gaps = np.flatnonzero(abs(np.diff(energies)) > _DEGENERATE) + 1
+    for level in np.split(np.arange(len(order)), np.union1d(gaps, np.flatnonzero(np.diff(field.mo_occ[order])) + 1)):
+        columns[:, level] = columns[:, level] @ np.linalg.eigh(columns[:, level].T * generic @ columns[:, level])[1]
+    columns *= np.copysign(1, generic @ columns)
+    if near is not None:
+        target = _overlap_root(near[0]) @ near[1]
+        for part in itertools.starmap(slice, itertools.pairwise(sorted(set(edges)))):
+            left, _, right = np.linalg.svd(columns[:, part].T @ target[:, part])
+            columns[:, part] = columns[:, part] @ left @ right
+    return np.linalg.solve(root, columns)
+
+
+def _overlap_root(field: Any) -> Array:
+    values, vectors = np.linalg.eigh(field.get_ovlp())
+    return vectors * np.sqrt(values) @ vectors.T

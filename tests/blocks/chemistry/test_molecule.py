@@ -1,0 +1,158 @@
+"""Molecules against PySCF's own solvers, OpenFermion's operators and dense matrices."""
+
+import sys
+
+import numpy as np
+import openfermion
+import pytest
+from openfermion.chem.molecular_data import spinorb_from_spatial
+from pyscf import ao2mo, fci, gto, mcscf, scf
+
+from blocks import apply, expect, mat, statevec, zero_state
+from blocks.chemistry import Molecule, number_operator, s_squared_operator, sz_operator
+from blocks.chemistry.geometry import read_atoms
+
+H2, LIH, WATER = "H 0 0 0; H 0 0 0.735", "Li 0 0 0; H 0 0 1.595", "O 0 0 0; H 0 0.757 0.587; H 0 -0.757 0.587"
+SKEWED = "H 0 0 0; H 0.1 0.2 0.9; H 1.1 0.3 0.2; H 0.4 1.3 0.8"
+
+
+def dense(operator, nqubits):
+    """OpenFermion's qubit 0 is the most significant bit."""
+    order = [int(f"{index:0{nqubits}b}"[::-1], 2) for index in range(2**nqubits)]
+    return openfermion.get_sparse_operator(operator, nqubits).toarray()[np.ix_(order, order)]
+
+
+@pytest.mark.parametrize(
+    ("geometry", "words", "hartree_fock", "exact", "within"),
+    [
+        (H2, 15, -1.1169989967540035, -1.1373060357534, 1e-6),
+        (LIH, 631, -7.862023860127116, -7.882401932290217, 1.6e-3),
+        (WATER, 1086, -74.9630631297276, -75.01264711899167, 1.6e-3),
+    ],
+)
+def test_uccsd_reaches_the_fci_energy(geometry, words, hartree_fock, exact, within):
+    molecule = Molecule(geometry)
+    result = molecule.vqe()
+    assert len(molecule.hamiltonian.children()) == words
+    assert [molecule.hartree_fock_energy, result.history[0]] == pytest.approx([hartree_fock] * 2, abs=1e-8)
+    assert molecule.exact_energy == pytest.approx(exact, abs=1e-8)
+    assert result.converged and -1e-9 < result.energy - exact < within
+
+
+def test_the_hamiltonian_is_openfermions():
+    molecule, mole = Molecule(SKEWED), gto.M(atom=SKEWED)
+    orbitals = molecule.orbitals
+    one_body, two_body = orbitals.T @ scf.hf.get_hcore(mole) @ orbitals, ao2mo.full(mole, orbitals, compact=False)
+    one_body, two_body = spinorb_from_spatial(one_body, two_body.reshape(4, 4, 4, 4).transpose(0, 2, 3, 1))
+    expected = openfermion.InteractionOperator(mole.energy_nuc(), one_body, two_body / 2)
+    np.testing.assert_allclose(mat(molecule.hamiltonian), dense(openfermion.jordan_wigner(expected), 8), atol=1e-7)
+
+
+def test_the_number_and_spin_operators_are_openfermions():
+    expected = openfermion.number_operator(6), openfermion.sz_operator(3), openfermion.s_squared_operator(3)
+    for ours, theirs in zip((number_operator, sz_operator, s_squared_operator), expected):
+        np.testing.assert_allclose(mat(ours(6)), dense(theirs, 6), atol=1e-14)
+    with pytest.raises(ValueError, match="come in pairs"):
+        s_squared_operator(5)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "basis", "charge", "spin", "active"),
+    [
+        (LIH, "STO-3G", 0, 0, (2, 3)),
+        (WATER, "cc-pvdz", 0, 0, (4, 4)),
+        (WATER, "6-31g", 1, 1, (3, 4)),
+        (SKEWED, "sto-3g", 0, 2, (4, 4)),
+        (H2, "6-31g", 1, 1, (1, 4)),
+    ],
+)
+def test_ions_open_shells_and_active_spaces_agree_with_casci(geometry, basis, charge, spin, active):
+    molecule = Molecule(geometry, basis, charge, spin, active)
+    field = scf.RHF(gto.M(atom=geometry, basis=basis, charge=charge, spin=spin, verbose=0)).run(conv_tol=1e-12)
+    exact, n = mcscf.CASCI(field, active[1], active[0]).kernel()[0], molecule.nqubits
+    state = apply(zero_state(n), molecule.hartree_fock)
+    found = expect([molecule.hamiltonian, number_operator(n), sz_operator(n), s_squared_operator(n)], state)
+    assert found == pytest.approx([field.e_tot, active[0], spin / 2, spin / 2 * (spin / 2 + 1)], abs=1e-8)
+    np.testing.assert_allclose(statevec(apply(zero_state(n), molecule.uccsd(molecule.zero_angles()))), statevec(state))
+    up, down = (np.bitwise_count(np.arange(2**n) & mask).astype(int) for mask in (0x55, 0xAA))
+    sector = np.flatnonzero((up + down == active[0]) & (up - down == spin))
+    lowest = np.linalg.eigvalsh(mat(molecule.hamiltonian)[np.ix_(sector, sector)])[0]
+    assert [molecule.exact_energy, lowest] == pytest.approx([exact, exact], abs=1e-7)
+
+
+def test_a_stretched_molecule_whose_plain_iteration_fails():
+    geometry = "Li 0 0 0; H 0 0 6"
+    field = scf.RHF(gto.M(atom=geometry, verbose=0)).newton().run()
+    assert Molecule(geometry).exact_energy == pytest.approx(fci.FCI(field).kernel()[0], abs=1e-7)
+
+
+def test_the_orbitals_do_not_depend_on_rounding():
+    """N2 has degenerate orbitals, and ties for the largest coefficient, by which PySCF sets a sign."""
+    first, second = (Molecule(f"N 0 0 {z}; N 0 0 {z + 1.1}") for z in (0, 0.37))
+    np.testing.assert_allclose(first.weights(), second.weights(), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"charge": 1}, "3 electrons cannot have spin 0.*set the spin to 1"),
+        ({"charge": 4}, "no electrons"),
+        ({"charge": -10}, "cannot hold 14 electrons"),
+        ({"spin": -2}, "cannot have spin -2"),
+        ({"basis": "nonsense"}, "no basis 'nonsense' for Li, H"),
+        ({"basis": "cc-pvtz"}, "88 qubits: choose an active space"),
+        ({"active": (3, 3)}, "3 of 4 electrons cannot be active"),
+        ({"active": (2, 6)}, "take 1 to 5 orbitals"),
+        ({"active": 4}, "electrons, orbitals"),
+        ({"active": (2, 1)}, "no electron can be excited"),
+    ],
+)
+def test_an_impossible_molecule_is_explained(settings, message):
+    with pytest.raises(ValueError, match=message):
+        Molecule(LIH, **settings).vqe()
+
+
+def test_without_pyscf_the_error_has_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyscf.data.elements", None)
+    with pytest.raises(ImportError, match=r'pip install "hlo-tracer\[chemistry\]"'):
+        Molecule(H2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"2\nlithium hydride\nLi 0 0 0\nH 0 0 1.595\n",
+        b"\xef\xbb\xbf2\r\n\r\nLI\t0\t0\t0\r\n\r\nh\t0\t0\t1.595\r\n\r\n",
+        b"\n 2\n\n1.595 \xc5; RHF\n\n3 0 0 0\n\n1 0 0 0.1595D+01",
+        b"2\nstep 1 2 3\nLi1 0 0 0 0.1 0.2 0.3\nH2 0 0 1.595 # the proton\n",
+        b"2\rLi 0 0 0\rH 0 0 1.595\r",
+        b"Li, 0, 0, 0\nH, 0, 0, 1.595\n",
+    ],
+)
+def test_xyz_files_as_people_save_them(tmp_path, text):
+    (path := tmp_path / "lih.XYZ").write_bytes(text)
+    assert read_atoms(path) == read_atoms(str(path)) == [("Li", (0, 0, 0)), ("H", (0, 0, 1.595))]
+
+
+def test_a_geometry_as_text_or_a_list():
+    for geometry in LIH, "\n li 0 0 0\n h 0 0 1.595;\n", [("Li", np.zeros(3)), [1, 0, 0, 1.595]], LIH.split(";"):
+        assert read_atoms(geometry) == [("Li", (0, 0, 0)), ("H", (0, 0, 1.595))]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no atoms"),
+        ("3\nwater\nO 0 0 0\nH 0 0 1\n", "line 1: it announces 3 atoms, but 2 follow"),
+        ("1\n\nH 0 0 0\n1\n\nH 0 0 1\n", "line 4: '1' comes after"),
+        ("2\n\nH 0 0 0,735\nH 0 0 0\n", "line 3: expected an element and x y z"),
+        ("2\n\nH 0 0 0\nH 0 0 nan\n", "line 4: expected"),
+        ("2\n\nH 0 0 0\nH 0 0 1+1\n", "line 4: expected"),
+        ("2\n\nH 0 0 0\nQ 0 0 1\n", "line 4: 'Q' is not an element"),
+        ("2\n\nH 0 0 0\nH 0 0 0\n", "line 4: .* same place as atom 1"),
+    ],
+)
+def test_a_bad_file_names_its_line(tmp_path, text, message):
+    (path := tmp_path / "bad.xyz").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_atoms(path)
