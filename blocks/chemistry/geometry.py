@@ -68,7 +68,7 @@ def _fields(line: str) -> list[str]:
 def _numbers(fields: Sequence[str]) -> tuple[float, ...]:
     """Three finite numbers, or none. Fortran writes 1d-3."""
     try:
-        x, y, z = (float(field.lower().replace("d", "e")) for field in fields)
+        x, y, z = (float(field.lower().replace("d", "e").replace("−", "-")) for field in fields)
     except ValueError:
         return ()
     return (x, y, z) if math.isfinite(x + y + z) else ()

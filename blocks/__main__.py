@@ -1,0 +1,3 @@
+from blocks.command.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,66 @@
+"""The circuit that the command line names, and where its parameters start."""
+
+import argparse
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from blocks.circuits.block import Array, Block
+from blocks.circuits.composites import chain
+from blocks.circuits.parameters import dispatch, parameters
+from blocks.command.options import refuse
+from blocks.command.problems import Problem
+from blocks.library.ansatzes import variational_circuit
+
+BUILT_IN = ("uccsd", "adapt", "layers")
+_SPREAD = 0.1
+
+
+class Ansatz(NamedTuple):
+    title: str
+    circuit: Callable[[Array], Block]
+    x0: Array
+
+
+def ansatz_file(given: argparse.Namespace) -> Path | None:
+    if given.ansatz is None or given.ansatz.lower() in BUILT_IN:
+        return None
+    if not (path := Path(given.ansatz).expanduser()).exists():
+        raise ValueError(f"the ansatz {given.ansatz} is not a file, nor one of {', '.join(BUILT_IN)}")
+    return path
+
+
+def load_ansatz(given: argparse.Namespace, problem: Problem) -> Ansatz | None:
+    """None for ADAPT-VQE, which makes its own."""
+    molecule, nqubits = problem.molecule, problem.hamiltonian.nqubits
+    name = (given.ansatz or ("uccsd" if molecule else "layers")).lower()
+    refuse(given, () if name == "layers" else ["depth"], "but with --ansatz layers")
+    if path := ansatz_file(given):
+        ansatz = _from_file(path)
+        if (size := ansatz.circuit(ansatz.x0).nqubits) != nqubits:
+            raise ValueError(f"{path} has {size} qubits, but the Hamiltonian has {nqubits}")
+    elif name == "layers":
+        depth = 4 if given.depth is None else given.depth
+        layers = variational_circuit(nqubits, depth, pairs=[(qubit, qubit + 1) for qubit in range(nqubits - 1)])
+        # At zero the layers leave |0…0⟩ alone, so a molecule starts near its Hartree–Fock state.
+        block = chain(layers, molecule.hartree_fock) if molecule else layers
+        ansatz = Ansatz(f"layers of depth {depth}", functools.partial(dispatch, block), parameters(block))
+    elif molecule is None:
+        raise ValueError(f"the ansatz {name} is for molecules: use layers, or an OpenQASM file")
+    elif name == "adapt":
+        refuse(given, ["optimizer", "rate", "starts", "checkpoint"], "with --ansatz adapt")
+        return None
+    else:
+        ansatz = Ansatz(name, molecule.uccsd, molecule.zero_angles())
+    starts = ansatz.x0 + _SPREAD * np.random.default_rng(given.seed).normal(size=(given.starts or 1, len(ansatz.x0)))
+    # In other circuits than UCCSD, all zeros is often a point with no gradient.
+    if name == "uccsd" or ansatz.x0.any():
+        starts[0] = ansatz.x0
+    return ansatz._replace(x0=starts if len(starts) > 1 else starts[0])
+
+
+def _from_file(path: Path) -> Ansatz:
+    raise NotImplementedError

@@ -1,0 +1,148 @@
+"""`hlo-vqe`, against known energies and Qiskit's matrices."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qiskit.quantum_info import SparsePauliOp
+
+import tracer
+from blocks import mat
+from blocks.command import outputs
+from blocks.command.main import main
+from blocks.command.pauli_file import read_pauli_sum
+from blocks.variational.run import Run
+
+H2_ENERGY = -1.1373060357534
+FILES = {"h2.xyz": "2\nhydrogen\nH 0 0 0\nH 0 0 0.735\n", "sum.txt": "1 Z0 Z1\n0.5 X0\n0.5 X1\n"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        assert main([*line.split(), "--json"]) == status
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def lowest(nqubits, terms):
+    return np.linalg.eigvalsh(SparsePauliOp.from_sparse_list(terms, nqubits).to_matrix())[0]
+
+
+def test_a_molecule_with_every_output(tmp_path):
+    options = [f"--{name}={tmp_path}/out.{end}" for name, end in [("json", "json"), ("plot", "png"), ("hlo", "mlir")]]
+    command = [sys.executable, "-m", "blocks", tmp_path / "h2.xyz", *options]
+    done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, check=True)
+    assert "energy        -1.13730603" in done.stdout and "exact         -1.1373060358 hartree" in done.stdout
+    assert "energy -1.137" in done.stderr
+    record = json.loads(Path("out.json").read_text())
+    assert record["converged"] and record["energy"] == pytest.approx(H2_ENERGY, abs=1e-6)
+    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    energy, gradient = tracer.Module.parse(Path("out.mlir").read_text()).run(np.array(record["parameters"]))
+    assert energy == pytest.approx(record["energy"], abs=1e-12) and abs(gradient).max() < 1e-4
+
+
+def test_adapt_lists_its_excitations(run):
+    record = run("h2.xyz --ansatz ADAPT")
+    assert record["excitations"] == [[[0, 1], [2, 3]]] and record["energy"] == pytest.approx(H2_ENERGY, abs=1e-6)
+
+
+def test_a_pauli_file_with_several_starts_of_adam(run):
+    record = run("sum.txt --depth 1 --starts 2 --optimizer Adam --rate 0.1")
+    assert [*record["start_energies"], record["exact_energy"]] == pytest.approx([-(2**0.5)] * 3, abs=1e-6)
+
+
+def test_lattice_models(run):
+    grid = [(0, 1), (1, 2), (3, 4), (4, 5), (0, 3), (1, 4), (2, 5), (2, 0), (5, 3)]
+    record = run("Heisenberg:3x2 --periodic --depth 0 --maxiter 1")
+    assert record["exact_energy"] == pytest.approx(lowest(6, [(w, e, 1) for e in grid for w in ("XX", "YY", "ZZ")]))
+    terms = [*(("ZZ", (q, q + 1), -2) for q in range(8)), *(("X", (q,), 1) for q in range(9))]
+    record = run("ising:9 --coupling -2 --depth 0 --maxiter 1")
+    assert record["exact_energy"] == pytest.approx(lowest(9, terms)) and record["error"] > 0
+
+
+def test_ctrl_c_writes_the_result_and_the_checkpoint_resumes(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "report", lambda _: (_ for _ in ()).throw(KeyboardInterrupt))
+        first = run("h2.xyz --checkpoint run.npz --no-exact", 130)
+    assert (first["status"], first["steps"], first["exact_energy"]) == ("interrupted", 1, None)
+    second = run("h2.xyz --checkpoint run.npz")
+    assert second["history"][:2] == first["history"] and second["energy"] == pytest.approx(H2_ENERGY, abs=1e-6)
+
+
+def test_an_output_that_fails_does_not_lose_the_others(run, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(outputs, "save_plot", fail)
+    assert run("h2.xyz --plot out.png --hlo out.mlir", 1)["converged"] and "func.func" in Path("out.mlir").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required: source"),
+        ("missing.xyz", "No such file"),
+        ("missing.txt", "not a file, nor a model"),
+        ("ising:99x99", "9801 qubits"),
+        ("h2.xyz --basis cc-pvtz", "--active"),
+        ("h2.xyz --charge 1", "set the spin to 1"),
+        ("h2.xyz --active 2", "electrons,orbitals"),
+        ("h2.xyz --field 1", "--field has no use with a molecule"),
+        ("h2.xyz --depth 1", "--depth has no use"),
+        ("h2.xyz --maxiter -1", "0 or more"),
+        ("h2.xyz --ansatz adapt --checkpoint run.npz", "--checkpoint has no use"),
+        ("sum.txt --ansatz uccsd", "for molecules"),
+        ("sum.txt --ansatz missing.qasm", "not a file, nor one of"),
+        ("sum.txt --json ./sum.txt", "would overwrite an input"),
+        ("sum.txt --hlo link", "would overwrite an input"),
+        ("sum.txt --ansatz h2.xyz --checkpoint h2.xyz", "would overwrite an input"),
+        ("sum.txt --json out --hlo out", "are both out"),
+        ("sum.txt --json missing/out.json", "there is no folder"),
+        ("sum.txt --hlo .", "is a folder"),
+        ("sum.txt --plot out.doc", "must end in .png"),
+        ("sum.txt --checkpoint h2.xyz", "no checkpoint"),
+    ],
+)
+def test_an_error_is_one_line_and_comes_before_the_run(capsys, line, message):
+    Path("link").hardlink_to("sum.txt")
+    assert main(line.split()) == 1
+    out, err = capsys.readouterr()
+    assert not out and err.startswith("hlo-vqe: ") and err.count("\n") == 1 and message in err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == FILES | {"link": FILES["sum.txt"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "qubit_zero"),
+    [
+        ("−1.5\n0.5 X0 Z2\n-0.25 Y1\n".encode(), None),
+        (b"\xef\xbb\xbf# \xc5\r\n\r\n-1.5 i\r\n+ 5E-1*z2*x0 # first\r\n- .25\ty_1\r\n", None),
+        (b"(-1.5+0j) [] +\n(0.5+0j) [X0 Z2] +\n-0.25 [Y1]", None),
+        (b"-1.5 III\n0.25 xiz\n0.25 X I Z\n-0.25 IYI\n", "left"),
+        (b'"III",-1.5\n"ZIX",0.5\n"IYI",-0.25\n,\n', "right"),
+    ],
+)
+def test_pauli_files_as_people_save_them(text, qubit_zero):
+    Path("h").write_bytes(text)
+    expected = SparsePauliOp(["III", "ZIX", "IYI"], [-1.5, 0.5, -0.25]).to_matrix()
+    np.testing.assert_allclose(mat(read_pauli_sum(Path("h"), qubit_zero)), expected)
+
+
+@pytest.mark.parametrize(
+    "line", ["0,5 ZZ", "ZZ", "nan ZZ", "(1) ZZ", "1j ZZ", "1 Z0 X0", "1 ZZZ", "1 Z0 Q1", "1 Z0 + 2 Z1", "1 Z 0"]
+)
+def test_a_bad_term_names_its_line(line):
+    Path("h").write_text(f"1 XX\n\n{line}\n")
+    with pytest.raises(ValueError, match="h, line 3: "):
+        read_pauli_sum(Path("h"))
