@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -44,6 +45,7 @@ class Molecule:
         self.nqubits, core = 2 * size, (mole.nelectron - self.electrons) // 2
         self._by_spin = up, down = mole.nelec[0] - core, mole.nelec[1] - core
         self.occupied = tuple(sorted([*range(0, 2 * up, 2), *range(1, 2 * down, 2)]))
+        self.determinants = math.comb(size, up) * math.comb(size, down)
         if near is not None and repr(near) != repr(self):
             raise ValueError(f"only the positions may change between geometries, but {self} comes after {near}")
 
@@ -73,11 +75,16 @@ class Molecule:
     @functools.cached_property
     def exact_energy(self) -> float:
         """The lowest with these counts of electrons of each spin: that of FCI, or of CASCI in an active space."""
-        solver = require("pyscf.fci", "chemistry").direct_spin1.FCI().set(verbose=0, max_cycle=1000)
+        # The spin states of a stretched bond lie close together, which needs a long memory.
+        solver = require("pyscf.fci", "chemistry").direct_spin1.FCI().set(verbose=0, max_cycle=1000, max_space=60)
+        search = functools.partial(solver.kernel, self._one_body, self._two_body, self.nqubits // 2, self._by_spin)
         with _threads(self.nqubits <= 20):
-            energy, _ = solver.kernel(self._one_body, self._two_body, self.nqubits // 2, self._by_spin)
+            first, vector = search()
+            # A search keeps the symmetry of its start, which may not be the ground state's. So shake it and go on.
+            noise = np.random.default_rng(0).normal(size=vector.shape)
+            energy = min(first, search(vector + 0.03 * noise / np.linalg.norm(noise))[0])
         if not solver.converged:
-            raise ArithmeticError("PySCF's FCI did not converge")
+            raise ArithmeticError("PySCF's FCI did not converge, so the exact energy is not known")
         return float(energy + self._constant)
 
     @property

@@ -47,7 +47,11 @@ def _run(given: argparse.Namespace) -> int:
     outputs.check_paths(files, [Path(given.source).expanduser(), *filter(None, [circuit_file])])
     optimizer, problem = _optimizer(given), load_problem(given, circuit_file is not None)
     ansatz = load_ansatz(given, problem)
-    exact = problem.exact_energy(given.exact)  # first, so that its failure loses nothing
+    try:
+        exact = problem.exact_energy(given.exact)  # first, so that Ctrl-C here loses nothing
+    except ArithmeticError as error:
+        exact = None
+        print(f"hlo-vqe: {error}", file=sys.stderr)
     ansatz, result = _minimize(given, problem, ansatz, optimizer)
     record = _record(problem, ansatz, result, exact) | {"seconds": round(time.perf_counter() - began, 3)}
     text = json.dumps(record, indent=1)

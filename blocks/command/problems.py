@@ -36,9 +36,8 @@ class Problem(NamedTuple):
 
         size = 1 << self.hamiltonian.nqubits
         if molecule := self.molecule:
-            down = (molecule.electrons - molecule.spin) // 2
-            count = math.prod(math.comb(molecule.nqubits // 2, k) for k in (down, down + molecule.spin))
-            return molecule.exact_energy if (count <= _MOST_DETERMINANTS if is_wanted is None else is_wanted) else None
+            is_small = molecule.determinants <= _MOST_DETERMINANTS
+            return molecule.exact_energy if (is_small if is_wanted is None else is_wanted) else None
         groups = subspace.by_flips(self.hamiltonian, "the Hamiltonian")
         if not (size * max(len(groups), 8) <= _MOST_ELEMENTS if is_wanted is None else is_wanted):
             return None

@@ -86,6 +86,12 @@ def test_a_stretched_molecule_whose_plain_iteration_fails():
     assert Molecule(geometry).exact_energy == pytest.approx(fci.FCI(field).kernel()[0], abs=1e-7)
 
 
+def test_the_exact_energy_is_the_lowest_of_many_close_ones():
+    geometry = "O 0 0 0; H 0 2.3 1.8; H 0 -2.3 1.8"
+    solver = fci.FCI(scf.RHF(gto.M(atom=geometry, verbose=0)).run()).set(pspace_size=441)  # the whole matrix
+    assert Molecule(geometry).exact_energy == pytest.approx(solver.kernel()[0], abs=1e-7)
+
+
 def test_the_orbitals_do_not_depend_on_rounding():
     """N2 has degenerate orbitals, and ties for the largest coefficient, by which PySCF sets a sign."""
     first, second = (Molecule(f"N 0 0 {z}; N 0 0 {z + 1.1}") for z in (0, 0.37))
