@@ -20,6 +20,8 @@ from blocks.library.ansatzes import excitation_generator, uccsd, uccsd_excitatio
 from blocks.simulator.preparation import MOST_QUBITS
 from blocks.variational import AdaptResult, VQEResult, adapt_vqe, vqe
 
+_MOST_DIAGONALISED = 1000
+
 
 class Molecule:
     """The atoms of `geometry`, in Å, with restricted Hartree–Fock orbitals. Energies are total ones, in hartree.
@@ -75,17 +77,20 @@ class Molecule:
     @functools.cached_property
     def exact_energy(self) -> float:
         """The lowest with these counts of electrons of each spin: that of FCI, or of CASCI in an active space."""
-        # The spin states of a stretched bond lie close together, which needs a long memory.
-        solver = require("pyscf.fci", "chemistry").direct_spin1.FCI().set(verbose=0, max_cycle=1000, max_space=60)
-        search = functools.partial(solver.kernel, self._one_body, self._two_body, self.nqubits // 2, self._by_spin)
+        fci = require("pyscf.fci", "chemistry").direct_spin1
+        problem = self._one_body, self._two_body, self.nqubits // 2, self._by_spin
         with _threads(self.nqubits <= 20):
-            first, vector = search()
+            if self.determinants <= _MOST_DIAGONALISED:
+                return float(np.linalg.eigvalsh(fci.pspace(*problem, np=self.determinants)[1])[0] + self._constant)
+            # The spin states of a stretched bond lie close together, which needs a long memory.
+            solver = fci.FCI().set(verbose=0, max_cycle=1000, max_space=60)
+            first, vector = solver.kernel(*problem)
             # A search keeps the symmetry of its start, which may not be the ground state's. So shake it and go on.
             noise = np.random.default_rng(0).normal(size=vector.shape)
-            energy = min(first, search(vector + 0.03 * noise / np.linalg.norm(noise))[0])
+            second, _ = solver.kernel(*problem, vector + 0.03 * noise / np.linalg.norm(noise))
         if not solver.converged:
             raise ArithmeticError("PySCF's FCI did not converge, so the exact energy is not known")
-        return float(energy + self._constant)
+        return float(min(first, second) + self._constant)
 
     @property
     def hartree_fock(self) -> Block:

@@ -86,10 +86,11 @@ def test_a_stretched_molecule_whose_plain_iteration_fails():
     assert Molecule(geometry).exact_energy == pytest.approx(fci.FCI(field).kernel()[0], abs=1e-7)
 
 
-def test_the_exact_energy_is_the_lowest_of_many_close_ones():
-    geometry = "O 0 0 0; H 0 2.3 1.8; H 0 -2.3 1.8"
-    solver = fci.FCI(scf.RHF(gto.M(atom=geometry, verbose=0)).run()).set(pspace_size=441)  # the whole matrix
-    assert Molecule(geometry).exact_energy == pytest.approx(solver.kernel()[0], abs=1e-7)
+@pytest.mark.parametrize("most_diagonalised", [0, 1000])
+def test_the_exact_energy_is_the_lowest_of_many_close_ones(monkeypatch, most_diagonalised):
+    monkeypatch.setattr("blocks.chemistry.molecule._MOST_DIAGONALISED", most_diagonalised)
+    lowest_of_six = -74.7379078876  # from PySCF's FCI with nroots=6
+    assert Molecule("O 0 0 0; H 0 2.3 1.8; H 0 -2.3 1.8").exact_energy == pytest.approx(lowest_of_six, abs=1e-7)
 
 
 def test_the_orbitals_do_not_depend_on_rounding():
