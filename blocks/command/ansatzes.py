@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocks.circuits.block import Array, Block
+from blocks.circuits.block import Array, Block, walk
 from blocks.circuits.composites import chain
+from blocks.circuits.measurements import Measurement
 from blocks.circuits.parameters import dispatch, parameters
 from blocks.command.options import refuse
 from blocks.command.problems import Problem
+from blocks.interop import from_qasm
 from blocks.library.ansatzes import variational_circuit
 
 BUILT_IN = ("uccsd", "adapt", "layers")
@@ -39,9 +41,7 @@ def load_ansatz(given: argparse.Namespace, problem: Problem) -> Ansatz | None:
     name = (given.ansatz or ("uccsd" if molecule else "layers")).lower()
     refuse(given, () if name == "layers" else ["depth"], "but with --ansatz layers")
     if path := ansatz_file(given):
-        ansatz = _from_file(path)
-        if (size := ansatz.circuit(ansatz.x0).nqubits) != nqubits:
-            raise ValueError(f"{path} has {size} qubits, but the Hamiltonian has {nqubits}")
+        ansatz = _from_file(path, nqubits)
     elif name == "layers":
         depth = 4 if given.depth is None else given.depth
         layers = variational_circuit(nqubits, depth, pairs=[(qubit, qubit + 1) for qubit in range(nqubits - 1)])
@@ -62,5 +62,17 @@ def load_ansatz(given: argparse.Namespace, problem: Problem) -> Ansatz | None:
     return ansatz._replace(x0=starts if len(starts) > 1 else starts[0])
 
 
-def _from_file(path: Path) -> Ansatz:
-    raise NotImplementedError
+def _from_file(path: Path, nqubits: int) -> Ansatz:
+    found = from_qasm(path)
+    if isinstance(found, Block):
+        ansatz = Ansatz(path.name, functools.partial(dispatch, found), parameters(found))
+    else:
+        ansatz = Ansatz(path.name, found, np.zeros(found.nparameters))
+    block = ansatz.circuit(ansatz.x0)
+    if block.nqubits != nqubits:
+        raise ValueError(f"{path} has {block.nqubits} qubits, but the Hamiltonian has {nqubits}")
+    if not len(ansatz.x0):
+        raise ValueError(f"{path} has no angles to vary")
+    if any(isinstance(part, Measurement) for part in walk(block)):
+        raise ValueError(f"{path} measures before its end, so its energy would be random")
+    return ansatz

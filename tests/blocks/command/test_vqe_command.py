@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from qiskit.quantum_info import SparsePauliOp
+from scipy.sparse.linalg import eigsh
 
 import tracer
 from blocks import mat
@@ -17,6 +18,7 @@ from blocks.command.pauli_file import read_pauli_sum
 from blocks.variational.run import Run
 
 H2_ENERGY = -1.1373060357534
+QASM = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[2];\ncreg c[2];\n'
 FILES = {"h2.xyz": "2\nhydrogen\nH 0 0 0\nH 0 0 0.735\n", "sum.txt": "1 Z0 Z1\n0.5 X0\n0.5 X1\n"}
 
 
@@ -37,7 +39,7 @@ def run(capsys):
 
 
 def lowest(nqubits, terms):
-    return np.linalg.eigvalsh(SparsePauliOp.from_sparse_list(terms, nqubits).to_matrix())[0]
+    return eigsh(SparsePauliOp.from_sparse_list(terms, nqubits).to_matrix(sparse=True).real, 1, which="SA")[0][0]
 
 
 def test_a_molecule_with_every_output(tmp_path):
@@ -70,6 +72,43 @@ def test_lattice_models(run):
     terms = [*(("ZZ", (q, q + 1), -2) for q in range(8)), *(("X", (q,), 1) for q in range(9))]
     record = run("ising:9 --coupling -2 --depth 0 --maxiter 1")
     assert record["exact_energy"] == pytest.approx(lowest(9, terms)) and record["error"] > 0
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        QASM + "ry(0.3) q[0];\r\ncx q[0],q[1];\r\nry(0) q[0];\r\nry(-1) q[1];\r\nmeasure q -> c;\r\n",
+        'OPENQASM 3; include "stdgates.inc"; input float a; input float b; input float c; qubit[2] q;\n'
+        "ry(a) q[0]; cx q[0], q[1]; ry(2 * b) q[0]; ry(c) q[1];",
+    ],
+    ids=["angles", "inputs"],
+)
+def test_an_openqasm_ansatz(run, program):
+    Path("Ansatz.qasm").write_bytes(program.encode("utf-8-sig"))
+    record = run("sum.txt --ansatz Ansatz.qasm")
+    assert len(record["parameters"]) == 3 and record["energy"] == pytest.approx(-(2**0.5), abs=1e-7)
+
+
+def test_beside_a_circuit_the_order_of_the_qubits_is_asked_for(run, capsys):
+    Path("a.qasm").write_text(QASM + "ry(1) q[0];")
+    Path("h").write_text("1 ZI\n3 IZ\n")
+    assert main(["h", "--ansatz", "a.qasm"]) == 1 and "line 1: '1 ZI' does not number" in capsys.readouterr().err
+    energies = [run(f"h --ansatz a.qasm --qubit-zero {end}")["energy"] for end in ("left", "right")]
+    assert energies == pytest.approx([2, -2])
+
+
+@pytest.mark.parametrize(
+    ("gates", "message"),
+    [
+        ("h q[0];", "no angles to vary"),
+        ("qreg more[1]; rx(1) q[0];", "has 3 qubits, but the Hamiltonian has 2"),
+        ("measure q -> c; rx(1) q[0];", "measures before its end"),
+        ("rx(1) q[7];", "line 5"),
+    ],
+)
+def test_a_circuit_that_is_no_ansatz(capsys, gates, message):
+    Path("a.qasm").write_text(QASM + gates)
+    assert main(["sum.txt", "--ansatz", "a.qasm"]) == 1 and message in capsys.readouterr().err
 
 
 def test_ctrl_c_writes_the_result_and_the_checkpoint_resumes(run, monkeypatch):
