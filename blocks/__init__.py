@@ -1,6 +1,7 @@
 """Quantum gates and circuits as blocks, which `tracer` compiles. Everything here also works outside a trace."""
 
 import tracer
+from blocks.chemistry import CurvePoint, Molecule, dissociation_curve, number_operator, s_squared_operator, sz_operator
 from blocks.circuits.block import Block
 from blocks.circuits.channels import (
     amplitude_damping,
@@ -88,7 +89,7 @@ from blocks.simulator.preparation import (
 from blocks.simulator.properties import commutes, is_hermitian, is_unitary
 from blocks.simulator.sampling import measure, probs, sample
 from blocks.simulator.state import DensityMatrix, State, stack_states, statevec
-from blocks.variational import CheckpointError, Eigensolver, NaturalGradient, VQEResult, vqe
+from blocks.variational import AdaptResult, CheckpointError, Eigensolver, NaturalGradient, VQEResult, adapt_vqe, vqe
 
 tracer.mark_library(__file__)
 
@@ -103,11 +104,13 @@ __all__ = [
     "SWAP",
     "SX",
     "U3",
+    "AdaptResult",
     "Block",
     "CancelInverses",
     "CheckpointError",
     "Circuit",
     "CircuitPass",
+    "CurvePoint",
     "Decompose",
     "DensityMatrix",
     "Eigensolver",
@@ -115,6 +118,7 @@ __all__ = [
     "H",
     "ISWAPdag",
     "MergeRotations",
+    "Molecule",
     "NaturalGradient",
     "Pd",
     "Pu",
@@ -133,6 +137,7 @@ __all__ = [
     "X",
     "Y",
     "Z",
+    "adapt_vqe",
     "amplitude_damping",
     "apply",
     "bit_flip",
@@ -143,6 +148,7 @@ __all__ = [
     "depolarising",
     "depth",
     "dispatch",
+    "dissociation_curve",
     "double_excitation",
     "draw",
     "entropy",
@@ -172,6 +178,7 @@ __all__ = [
     "measure",
     "measurement",
     "mixed_unitary",
+    "number_operator",
     "parameters",
     "partial_trace",
     "pauli",
@@ -194,6 +201,7 @@ __all__ = [
     "reset",
     "rot",
     "rule",
+    "s_squared_operator",
     "sample",
     "shift",
     "simplify",
@@ -203,6 +211,7 @@ __all__ = [
     "subroutine",
     "superoperator",
     "swap_test",
+    "sz_operator",
     "thermal_relaxation",
     "time_evolve",
     "to_qasm",
