@@ -59,13 +59,14 @@ class Molecule:
             )
             self.orbitals: Array = orbitals.pinned(self._field, edges, followed)
             space = require("pyscf.mcscf", "chemistry").CASCI(self._field, size, self._by_spin)
-            self._one_body, self._constant = space.get_h1eff(self.orbitals)
-            self._two_body = require("pyscf.ao2mo", "chemistry").restore(1, space.get_h2eff(self.orbitals), size)
+            one_body, constant = space.get_h1eff(self.orbitals)
+            two_body = require("pyscf.ao2mo", "chemistry").restore(1, space.get_h2eff(self.orbitals), size)
+        self.integrals = constant, one_body, two_body  # of the active orbitals, the last as (pq|rs)
         self.hartree_fock_energy = float(self._field.e_tot)
 
     def weights(self) -> Array:
         """Of every word that a Hamiltonian of this size may have, in a fixed order."""
-        return jordan_wigner.hamiltonian_weights(self._constant, self._one_body, self._two_body)
+        return jordan_wigner.hamiltonian_weights(*self.integrals)
 
     @functools.cached_property
     def hamiltonian(self) -> Block:
@@ -78,10 +79,10 @@ class Molecule:
     def exact_energy(self) -> float:
         """The lowest with these counts of electrons of each spin: that of FCI, or of CASCI in an active space."""
         fci = require("pyscf.fci", "chemistry").direct_spin1
-        problem = self._one_body, self._two_body, self.nqubits // 2, self._by_spin
+        constant, *problem = *self.integrals, self.nqubits // 2, self._by_spin
         with _threads(self.nqubits <= 20):
             if self.determinants <= _MOST_DIAGONALISED:
-                return float(np.linalg.eigvalsh(fci.pspace(*problem, np=self.determinants)[1])[0] + self._constant)
+                return float(np.linalg.eigvalsh(fci.pspace(*problem, np=self.determinants)[1])[0] + constant)
             # The spin states of a stretched bond lie close together, which needs a long memory.
             solver = fci.FCI().set(verbose=0, max_cycle=1000, max_space=60)
             first, vector = solver.kernel(*problem)
@@ -90,7 +91,7 @@ class Molecule:
             second, _ = solver.kernel(*problem, vector + 0.03 * noise / np.linalg.norm(noise))
         if not solver.converged:
             raise ArithmeticError("PySCF's FCI did not converge, so the exact energy is not known")
-        return float(min(first, second) + self._constant)
+        return float(min(first, second) + constant)
 
     @property
     def hartree_fock(self) -> Block:
