@@ -1,6 +1,7 @@
 """Compile ordinary, in-place NumPy code to compact StableHLO, and run it with XLA."""
 
 from tracer.arrays.creation import asarray, unfolded
+from tracer.arrays.indexing import added_at
 from tracer.constructs.branches import cond
 from tracer.constructs.loops import fori_loop, while_loop
 from tracer.constructs.outline import outline
@@ -46,6 +47,7 @@ __all__ = [
     "TracedArray",
     "TracingPass",
     "active_report",
+    "added_at",
     "asarray",
     "code_hlo",
     "code_xla",

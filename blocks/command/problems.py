@@ -13,7 +13,7 @@ from blocks.circuits.block import Block
 from blocks.command.options import refuse, taken
 from blocks.command.pauli_file import read_pauli_sum
 from blocks.library.models import heisenberg, ising, ring
-from blocks.variational import subspace
+from blocks.engine import subspace
 
 _MOST_QUBITS = 32
 # What takes a few seconds.

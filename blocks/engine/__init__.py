@@ -1,5 +1,6 @@
 """The fused engine: a circuit becomes tables, and one reversible loop runs over them.
 
 `nodes` prepares the gates, `schedule` packs them into steps, `products` multiplies out each step's matrix, and
-`sweep` applies the steps. `planner` chooses between schedules. `sector` is the other way, for few basis states.
+`sweep` applies the steps. `planner` chooses between schedules. For a circuit that reaches few basis states,
+`sector` finds those and `moves` runs it there.
 """

@@ -7,7 +7,7 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Array
 
-_LARGEST_PRECOMPUTED = 256
+LARGEST_PRECOMPUTED = 256
 
 
 def index_dtype(size: int) -> Any:
@@ -26,7 +26,7 @@ def halves(size: int) -> tuple[Array, Array]:
 
 def kept_small(table: Array, size: int) -> Array:
     """Keep what follows from a table from becoming a constant the size of a large state."""
-    return tracer.unfolded(table) if size > _LARGEST_PRECOMPUTED else table
+    return tracer.unfolded(table) if size > LARGEST_PRECOMPUTED else table
 
 
 def matching(size: int, mask: Array, pattern: Array) -> Array:

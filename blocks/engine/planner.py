@@ -29,10 +29,15 @@ class Costs(NamedTuple):
 
 
 COSTS = {
-    "cpu": Costs(3000, {2: 4.8, 3: 5.0, 4: 6.6, 5: 10.5}, {1: 60, 2: 350, 3: 1300, 4: 4000, 5: 16000}, 2000),
+    "cpu": Costs(1500, {2: 3.4, 3: 3.1, 4: 4.4, 5: 7.2}, {1: 50, 2: 300, 3: 900, 4: 5500, 5: 20000}, 2000),
     # Not measured: from the bandwidth, arithmetic rate and launch time of a data-centre GPU.
     "gpu": Costs(40000, {2: 0.09, 3: 0.09, 4: 0.09, 5: 0.1, 6: 0.15}, {1: 1, 2: 1, 3: 5, 4: 20, 5: 100, 6: 500}, 30000),
 }
+
+
+def is_small_product(nqubits: int, width: int) -> bool:
+    """Whether a step is better a multiply and a sum than a matrix product. XLA then compiles the whole loop as one."""
+    return nqubits + width <= 9
 
 
 class Plan(NamedTuple):

@@ -23,7 +23,7 @@ from blocks.engine.nodes import Node
 K = TypeVar("K")
 
 # From this size up, XLA's matrix product beats a fused multiply and sum.
-_SMALLEST_DOT = 8
+_SMALLEST_DOT = 16
 _LONGEST_UNROLLED = 4
 
 

@@ -1,11 +1,11 @@
-"""Running a circuit on the few basis states that it can reach, as UCCSD keeps to one electron number.
+"""Finding the few basis states that a circuit can reach, as UCCSD keeps to one electron number.
 
 Pauli rotations that flip the same qubits by multiples of one angle are one move, which mixes pairs of amplitudes.
 """
 
 import itertools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,12 @@ from blocks.circuits import matrices, paulis
 from blocks.circuits.block import Array, Placed
 from blocks.circuits.gates import Gate, Parametrised
 from blocks.engine.planner import COSTS
-from blocks.engine.products import numbered
+from blocks.engine.subspace import ROUNDING
 
-_LARGEST_TABLES = 1 << 23
+_MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
 # Nanoseconds on a CPU, for an energy and its gradient.
-_MOVE_COST, _AMPLITUDE_COST = 2000, 4
+_MOVE_COST, _AMPLITUDE_COST = 300, 3.5
 _NARROW_MOVES_IN_A_STEP = 5
-# What is left of weights that cancel, relative to the largest.
-_ROUNDING = 1e-14
 
 
 class _Rotation(NamedTuple):
@@ -32,7 +30,7 @@ class _Rotation(NamedTuple):
     scale: float
 
 
-class _Generator(NamedTuple):
+class Generator(NamedTuple):
     """A sum of commuting words that flip the qubits in `x`. Each is a Z mask with a weight of at most 1."""
 
     x: int
@@ -46,14 +44,18 @@ class _Generator(NamedTuple):
     def rates(self, states: Array) -> Array:
         """The real r with which −i times the generator takes ψ to `unit * r * ψ[states ^ x]`."""
         weights = [(-1j * weight * paulis.row_phase(self.x, z) / self.unit).real for z, weight in self.words]
-        return sum(weight * paulis.signs(z, states) for weight, (z, _) in zip(weights, self.words))
+        return np.array(weights) @ paulis.signs(np.array([z for z, _ in self.words])[:, None], states)
 
 
-class _Move(NamedTuple):
-    """exp(−i * `scale` * `base` * generator), on states where the generator's rate is 0 or ±`rate`."""
+class Move(NamedTuple):
+    """exp(−i * `scale` * `base` * generator), on `states`, where the generator's rate is ±`rate`.
 
-    generator: _Generator
+    Those are the ones that it moves of the states reached by then. The others hold nothing, or have a rate of 0.
+    """
+
+    generator: Generator
     rate: float
+    states: Array
     base: Array
     scale: float
 
@@ -61,31 +63,31 @@ class _Move(NamedTuple):
 class Sector(NamedTuple):
     basis: Array  # sorted
     start: Array
-    moves: list[_Move]
+    moves: list[Move]
 
 
 def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array) -> Sector | None:
-    """The sector, if the circuit is constant gates and then Pauli rotations, and runs faster there.
+    """The sector, if the circuit is constant gates and then rotations, and runs faster there.
 
     The start has `amplitudes` on the sorted basis states `first`.
     """
     constant = list(itertools.takewhile(_is_small_constant, leaves))
+    rest = leaves[len(constant) :]
+    if not rest or not all(isinstance(leaf.block, Parametrised) for leaf in rest):
+        return None
+    most = min(2**nqubits // 2, _MOST_STATES)
+    for leaf in constant:
+        first, amplitudes = _apply_constant(leaf, first, amplitudes)
+        if not 0 < len(first) <= most:
+            return None
     rotations = []
-    for leaf in leaves[len(constant) :]:
+    for leaf in rest:
         if (parts := _rotations(leaf)) is None:
             return None
         rotations += parts
     runs = itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
     groups = [list(group) for _, group in runs]
-    if not groups:
-        return None
-    kinds = len({_generator(group)[0] for group in groups})
-    most = min(_break_even_size(groups, nqubits), 2**nqubits // 2, _LARGEST_TABLES // kinds)
-    for leaf in constant:
-        first, amplitudes = _apply_constant(leaf, first, amplitudes)
-        if not 0 < len(first) <= most:
-            return None
-    reached = _follow(groups, first, most)
+    reached = _follow(groups, first, min(most, _break_even_size(groups, nqubits))) if groups else None
     if reached is None or not reached[1]:
         return None
     basis, moves = reached
@@ -134,90 +136,36 @@ def _rotations(leaf: Placed) -> list[_Rotation] | None:
     return [_Rotation(x, z, base, key, scale * weight.real) for x, z, weight, _ in terms]
 
 
-def _generator(group: list[_Rotation]) -> tuple[_Generator, float]:
+def _generator(group: list[_Rotation]) -> tuple[Generator, float]:
     """The generator of commuting rotations, and the scale that was taken out so that other groups can share it."""
     scale = max((rotation.scale for rotation in group), key=abs) or 1
-    return _Generator(group[0].x, tuple((rotation.z, rotation.scale / scale) for rotation in group)), scale / 2
+    return Generator(group[0].x, tuple((rotation.z, rotation.scale / scale) for rotation in group)), scale / 2
 
 
-def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[Array, list[_Move]] | None:
-    """The states that the groups reach from `basis`, and their moves. None as soon as there are more than `most`."""
-    moves, pending = [], groups[::-1]
-    rates_by_size: dict[tuple[_Generator, int], float] = {}
+def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[Array, list[Move]] | None:
+    """The states that the groups reach from `basis`, and their moves. None as soon as there are too many."""
+    moves, pending, entries = [], groups[::-1], 0
+    known: dict[tuple[Generator, int], tuple[float, Array]] = {}
     while pending:
         group = pending.pop()
         generator, scale = _generator(group)
-        if (generator, len(basis)) not in rates_by_size:
+        if (generator, len(basis)) not in known:
             rates = np.abs(generator.rates(basis))
-            is_moving = rates > _ROUNDING
-            if is_moving.any() and np.ptp(rates[is_moving]) > _ROUNDING:  # a move turns all its pairs alike
+            moving, rates = basis[rates > ROUNDING], rates[rates > ROUNDING]
+            if len(rates) and np.ptp(rates) > ROUNDING:  # a move turns all its pairs alike
                 pending += [[rotation] for rotation in reversed(group)]
                 continue
-            basis = _union(basis, basis[is_moving] ^ generator.x)
-            if len(basis) > most:
+            fresh = (moving ^ generator.x)[~_are_among(moving ^ generator.x, basis)]
+            basis = np.sort(np.concatenate([basis, fresh]), kind="stable") if len(fresh) else basis
+            entries += len(moving) + len(fresh)
+            if len(basis) > most or entries > _LARGEST_TABLES:
                 return None
-            rates_by_size[generator, len(basis)] = rates[is_moving].max(initial=0)
-        if rate := rates_by_size[generator, len(basis)]:
-            moves.append(_Move(generator, rate, group[0].base, scale))
+            known[generator, len(basis)] = rates.max(initial=0), np.concatenate([moving, fresh])
+        rate, states = known[generator, len(basis)]
+        if rate:
+            moves.append(Move(generator, rate, states, group[0].base, scale))
     return basis, moves
 
 
-def _union(a: Array, b: Array) -> Array:
-    both = np.sort(np.concatenate([a, b]))  # several times faster than np.union1d
-    return both[np.diff(both, prepend=-1) > 0]
-
-
-def _tables(basis: Array, generator: _Generator, rate: float) -> tuple[Array, Array]:
-    """Each state's partner, and the sign with which it takes that amplitude.
-
-    Pairs that do not fit the move hold nothing yet when it is made, so they are left alone.
-    """
-    partners = np.minimum(np.searchsorted(basis, basis ^ generator.x), len(basis) - 1)
-    rates = generator.rates(basis)
-    is_moving = (basis[partners] == basis ^ generator.x) & (np.abs(np.abs(rates) - rate) <= _ROUNDING)
-    return partners.astype(np.uint32), (np.sign(rates) * is_moving).astype(np.int8)
-
-
-def run(sector: Sector, dtype: Any) -> Array:
-    """The amplitudes of the sector's basis states. They are real numbers if they can be."""
-    basis, start, moves = sector
-    real = np.finfo(dtype).dtype
-    units: Array = np.array([move.generator.unit for move in moves])
-    if not start.imag.any() and not units.imag.any():
-        start, units, dtype = start.real, units.real, real
-    distinct, kinds = numbered([move[:2] for move in moves])
-    partners, signs = map(np.array, zip(*(_tables(basis, *kind) for kind in distinct)))
-    scales = np.array([move.scale * move.rate for move in moves], real)
-    angles = np.stack([move.base for move in moves], dtype=real) * scales
-    return _reversible(start.astype(dtype), np.array(kinds, np.uint32), partners, signs, units.astype(dtype))(angles)
-
-
-def _reversible(start: Array, kinds: Array, partners: Array, signs: Array, units: Array) -> Any:
-    def by_move(angles: Array) -> Any:
-        return np.cos(angles), np.sin(angles) * units, kinds
-
-    def turn(vector: Array, move: Any) -> tuple[Array, Array]:
-        """The vector after the move, and what the generator makes of it before."""
-        cosine, sine, kind = move
-        partner, sign = (np.take(tracer.asarray(table), kind, 0, mode="clip") for table in (partners, signs))
-        paired = sign * np.take(vector, partner, mode="clip")
-        return np.where(sign != 0, cosine, 1) * vector + sine * paired, paired
-
-    @tracer.custom_vjp
-    def evolve(angles: Array) -> Array:
-        return tracer.scan(lambda vector, move: (turn(vector, move)[0], None), start, by_move(angles))[0]
-
-    def keep_final_state(angles: Array) -> Any:
-        final = evolve(angles)
-        return final, (final, angles)
-
-    def undo(vectors: Any, move: Any) -> Any:
-        (state, paired), (change, _) = (turn(vector, move) for vector in vectors)
-        return (state, change), np.sum(np.conj(vectors[1]) * paired)
-
-    def evolve_back(saved: Any, change: Array) -> Any:
-        final, angles = saved
-        return [(tracer.scan(undo, (final, change), by_move(-angles), reverse=True)[1] * units).real]
-
-    evolve.defvjp(keep_final_state, evolve_back)
-    return evolve
+def _are_among(states: Array, basis: Array) -> Array:
+    return basis.take(np.searchsorted(basis, states), mode="clip") == states

@@ -4,7 +4,6 @@ The state is held as real pairs, since XLA's real matrix product is the faster. 
 low bits of the index, through its CNOTs, and multiplies. Only matrices that are not unitary need states stored.
 """
 
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,8 +12,9 @@ import numpy as np
 
 import tracer
 from blocks.circuits.block import Array
-from blocks.engine import indices, products
-from blocks.engine.planner import Plan
+from blocks.engine import gathers, indices, products
+from blocks.engine.gathers import Gather
+from blocks.engine.planner import Plan, is_small_product
 from blocks.engine.schedule import Step
 
 # Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
@@ -22,21 +22,14 @@ _MOST_STORED_BYTES = 1 << 25
 
 
 def run(plan: Plan, vector: Array) -> Array:
-    nqubits = len(vector).bit_length() - 1
-    forward, backward, conditions = _tables(plan.steps, nqubits)
-    pairs = np.stack([vector.real, vector.imag], -1)
-    if plan.products:
-        weights = _real_form(products.multiply_out(plan.products, vector.dtype))
-        pairs = pairs.reshape(-1, weights.shape[-1])
-        for part, is_reversible in _stretches(plan.products, vector.nbytes):
-            tables = (
-                [t[part] for t in forward],
-                [t[part] for t in backward],
-                None if conditions is None else conditions[part],
-            )
-            pairs = _sweep(*tables, is_reversible)(pairs, weights[part])
-    pairs = _permutation([t[-1] for t in forward], [t[-1] for t in backward])(pairs.reshape(-1, 2))
-    return pairs[:, 0] + pairs[:, 1] * 1j
+    nqubits, last = len(vector).bit_length() - 1, plan.steps[-1]
+    if not plan.products:
+        return _Sweep([last], nqubits, True)(vector, None)
+    weights = _real_form(products.multiply_out(plan.products, vector.dtype))
+    for part, is_reversible in _stretches(plan.products, vector.nbytes):
+        closing = last if part.stop == len(weights) else Step([], (), [])
+        vector = _Sweep([*plan.steps[part], closing], nqubits, is_reversible)(vector, weights[part])
+    return vector
 
 
 def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterator[tuple[slice, bool]]:
@@ -57,91 +50,85 @@ def _real_form(matrices: Array) -> Array:
     return np.stack([np.stack([re, im], -1), np.stack([-im, re], -1)], 2).reshape(-1, size, size)
 
 
-def _tables(steps: Sequence[Step], nqubits: int) -> tuple[Array, Array, Array | None]:
-    """For each step: its gather, the reverse gather, and the mask and value of its conditions on the index.
-
-    A gather is linear over the bits of the index, so it is the XOR of a table for the low bits and one for the high.
-    """
-    order = list(range(nqubits))
-    forward, backward, conditions = [], [], []
-    for step in steps:
-        # Where flipping a qubit leads in the old index, and which old index bits add up to the qubit.
-        flips = {qubit: 1 << place for place, qubit in enumerate(order)}
-        parities = dict(flips)
-        for control, target in step.cnots:
-            flips[control] ^= flips[target]
-            parities[target] ^= parities[control]
-        order = [*step.qubits, *(q for q in order if q not in step.qubits)] if step.qubits else sorted(order)
-        forward.append([flips[qubit] for qubit in order])
-        backward.append([parities[qubit] for qubit in order])
-        bits = [(1 << order.index(qubit), value) for qubit, value in step.conditions]
-        conditions.append([sum(bit for bit, _ in bits), sum(bit * value for bit, value in bits)])
-    dtype = indices.index_dtype(1 << nqubits)
-    places = np.arange(nqubits)
-    transposed = ((np.array(backward)[:, :, None] >> places & 1) << places[:, None]).sum(1)
-    masks = np.array(conditions[:-1], dtype) if np.any(conditions) else None
-    return _spans(np.array(forward, dtype)), _spans(transposed.astype(dtype)), masks
+def _pairs(vector: Array) -> Array:
+    return np.stack([vector.real, vector.imag], -1)
 
 
-def _spans(columns: Array) -> Array:
-    def span(part: Array) -> Array:
-        table = np.zeros((len(part), 1), part.dtype)
-        for column in part.T:
-            table = np.hstack([table, table ^ column[:, None]])
-        return table
-
-    half = columns.shape[1] // 2
-    return span(columns[:, half:]), span(columns[:, :half])
+def _moved(rows: Array, gather: Gather) -> Array:
+    return gather(rows.reshape(-1, 2)).reshape(rows.shape)
 
 
-def _moved(state: Array, table: Array) -> Array:
-    return np.take(state.reshape(-1, 2), table[0][:, None] ^ table[1], 0, mode="clip").reshape(state.shape)
-
-
-def _permutation(forward: Array, backward: Array) -> Any:
-    @tracer.custom_vjp
-    def permute(state: Array) -> Array:
-        return _moved(state, list(map(tracer.unfolded, forward)))
-
-    permute.defvjp(
-        lambda state: (permute(state), None), lambda _, change: [_moved(change, list(map(tracer.unfolded, backward)))]
-    )
-    return permute
+def _vector_after(rows: Array, gather: Gather) -> Array:
+    pairs = Gather(*map(tracer.unfolded, gather))(rows.reshape(-1, 2)).reshape(-1, 2)
+    return pairs[:, 0] + pairs[:, 1] * 1j
 
 
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
     if condition is None:
         return then
-    is_met = indices.matching(then.size, 2 * condition[0], 2 * condition[1])  # the lowest bit is real or imaginary
-    return np.where(is_met.reshape(then.shape), then, otherwise)
+    return np.where(indices.matching(then.size, condition[0], condition[1]).reshape(then.shape), then, otherwise)
 
 
-def _sweep(forward: Array, backward: Array, conditions: Array | None, is_reversible: bool) -> Any:
-    def apply_step(state: Array, step: Any, keeps: bool = False) -> Any:
-        weights, table, condition = step
-        state = _moved(state, table)
-        return _where_met(condition, state @ weights, state), state if keeps else None
+class _Sweep:
+    """Steps, of which the last has no matrix, as a function of the vector and the others' real matrices."""
 
-    def undo_step(carry: Any, step: Any) -> Any:
-        (state, later), (weights, table, condition, stored) = carry, step
-        state = _where_met(condition, state @ weights, state) if is_reversible else stored
-        change = _moved(_where_met(condition, later @ weights, later), table)
-        return (_moved(state, table) if is_reversible else None, change), state.T @ _where_met(condition, later, 0)
+    def __init__(self, steps: Sequence[Step], nqubits: int, is_reversible: bool) -> None:
+        self._moves = gathers.moves_of(steps, nqubits)
+        self._nqubits, self._width, self._is_reversible = nqubits, len(steps[0].qubits), is_reversible
+        self._times = _summed_product if is_small_product(nqubits, self._width) else np.matmul
 
-    @tracer.custom_vjp
-    def sweep(state: Array, weights: Array) -> Array:
-        return tracer.scan(apply_step, state, (weights, forward, conditions))[0]
+    def __call__(self, vector: Array, weights: Array | None) -> Array:
+        @tracer.custom_vjp
+        def sweep(vector: Array, weights: Array | None) -> Array:
+            return self._forward(vector, weights, False)[0]
 
-    def keep_states(state: Array, weights: Array) -> Any:
-        step = functools.partial(apply_step, keeps=not is_reversible)
-        final, stored = tracer.scan(step, state, (weights, forward, conditions))
-        return final, (final if is_reversible else None, stored, weights)
+        def keep_states(vector: Array, weights: Array | None) -> Any:
+            final, stored = self._forward(vector, weights, not self._is_reversible)
+            return final, (final if self._is_reversible else None, stored, weights)
 
-    def sweep_back(saved: Any, change: Array) -> Any:
-        final, stored, weights = saved
-        steps = weights.mT, backward, conditions, stored
-        (_, change), gradient = tracer.scan(undo_step, (final, change), steps, reverse=True)
-        return change, gradient
+        sweep.defvjp(keep_states, lambda saved, change: self._backward(*saved, change))
+        return sweep(vector, weights)
 
-    sweep.defvjp(keep_states, sweep_back)
-    return sweep
+    def _conditions(self, places: Array) -> Array | None:
+        return places.astype(indices.index_dtype(2 << self._nqubits)) if places.any() else None
+
+    def _forward(self, vector: Array, weights: Array | None, keeps_states: bool) -> tuple[Array, Array | None]:
+        def apply_step(rows: Array, step: Any) -> Any:
+            matrix, gather, condition = step
+            rows = _moved(rows, gather)
+            return _where_met(condition, self._times(rows, matrix), rows), rows if keeps_states else None
+
+        rows, stored, gather = _pairs(vector), None, gathers.gather_of(self._moves.forward)
+        if weights is not None:
+            steps = weights, gather.of(slice(-1)), self._conditions(self._moves.conditions[:-1])
+            rows, stored = tracer.scan(apply_step, rows.reshape(-1, weights.shape[-1]), steps)
+        return _vector_after(rows, gather.of(-1)), stored
+
+    def _backward(self, final: Array | None, stored: Array | None, weights: Array | None, change: Array) -> Any:
+        """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
+
+        def undo_step(carry: Any, step: Any) -> Any:
+            (columns, later), (matrix, adjoint, gather, condition, undoing, kept) = carry, step
+            later = _moved(later, gather)
+            if undoing is not None:
+                columns = undoing[0](columns.ravel()).reshape(columns.shape)
+                columns = _where_met(undoing[1], self._times(matrix, columns), columns)
+            gradient = self._times(columns if kept is None else kept.T, _where_met(condition, later, 0))
+            return (columns, _where_met(condition, self._times(later, adjoint), later)), gradient
+
+        rows, gradient, gather = _pairs(change), None, gathers.gather_of(self._moves.backward)
+        if weights is not None:
+            size, conditions, columns, undoing = weights.shape[-1], self._moves.conditions[:-1], None, None
+            if final is not None:
+                columns = _pairs(final).reshape(size, -1)
+                undoing = (
+                    gathers.gather_of(gathers.transposed_columns(self._moves.backward[:0:-1], self._width)[::-1]),
+                    self._conditions(gathers.transposed_place(conditions, self._nqubits, self._width)),
+                )
+            steps = weights, weights.mT, gather.of(slice(1, None)), self._conditions(conditions), undoing, stored
+            (_, rows), gradient = tracer.scan(undo_step, (columns, rows.reshape(-1, size)), steps, reverse=True)
+        return _vector_after(rows, gather.of(0)), gradient
+
+
+def _summed_product(a: Array, b: Array) -> Array:
+    return np.sum(a[:, :, None] * b, 1)

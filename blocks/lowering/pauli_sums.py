@@ -17,12 +17,12 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
-from blocks.engine import indices
-from blocks.engine.products import numbered
+from blocks.engine import indices, subspace
 
-# Passes over a small state are done together, up to this many amplitudes.
-_AMPLITUDES_AT_ONCE = 1 << 14
-_MOST_SECTOR_ELEMENTS = 1 << 18
+# Passes are done together, in one loop over the state: this many, or more while they come to few amplitudes.
+_PASSES_AT_ONCE, _AMPLITUDES_AT_ONCE = 8, 1 << 14
+# With more words than this in a pass, their signs are summed by a matrix product, whose result takes memory.
+_MOST_WORDS_INLINE = 2
 
 
 class _Passes(NamedTuple):
@@ -44,23 +44,26 @@ def weights_of(terms: Sequence[Term], precision: Any = np.float64) -> Array:
     return weights.astype(np.result_type(real, 1j) if weights.dtype.kind == "c" else real, copy=False)
 
 
-def _passes(terms: Sequence[Term], size: int) -> list[_Passes]:
-    by_mask = collections.defaultdict(list)
-    for number, term in enumerate(terms):
-        by_mask[term.x].append(number)
+def _passes(terms: Sequence[Term], size: int, keeps_passes: bool = False) -> list[_Passes]:
+    by_mask = subspace.numbers_by_flips(terms)
     diagonal = by_mask.pop(0, None)
-    found = [_tabulate(terms, [diagonal], size)._replace(x=None)] if diagonal else []
+    found = [_tabulate(terms, [diagonal], size, keeps_passes)._replace(x=None)] if diagonal else []
     if by_mask:
         counts = collections.Counter(map(len, by_mask.values()))
-        # A pass costs about as much as 24 more words in one.
-        width = min(counts, key=lambda w: (24 + w) * sum(math.ceil(n / w) * times for n, times in counts.items()))
+
+        def cost(width: int) -> float:
+            of_pass = 0.3 + 0.3 * width if width <= _MOST_WORDS_INLINE and not keeps_passes else 1.5 + width / 16
+            return of_pass * sum(math.ceil(count / width) * times for count, times in counts.items())
+
+        width = min({1, 2, *counts}, key=cost)
         chunks = [group[start : start + width] for group in by_mask.values() for start in range(0, len(group), width)]
-        found.append(_tabulate(terms, chunks, size))
+        found.append(_tabulate(terms, chunks, size, keeps_passes))
     return found
 
 
-def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int) -> _Passes:
-    turns = math.ceil(len(chunks) / max(_AMPLITUDES_AT_ONCE // size, 1))
+def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int, keeps_passes: bool) -> _Passes:
+    is_inline = max(map(len, chunks)) <= _MOST_WORDS_INLINE and not keeps_passes
+    turns = math.ceil(len(chunks) / max(_AMPLITUDES_AT_ONCE // size, _PASSES_AT_ONCE if is_inline else 1))
     numbers: Array = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
     for row, chunk in zip(numbers, chunks):
         row[: len(chunk)] = chunk
@@ -77,8 +80,16 @@ def _sign_tables(z: Array, size: int, dtype: Any) -> list[Array]:
 
 def _flipped_indices(size: int, x: Array) -> Array:
     """By pass, then by the high and the low bits of the index."""
-    high, low = indices.halves(size)
-    return (high ^ indices.kept_small(x, size)[:, None])[:, :, None] ^ low
+    return _flipped_rows(size, x)[:, :, None] ^ indices.halves(size)[1]
+
+
+def _flipped_rows(size: int, x: Array) -> Array:
+    return indices.halves(size)[0] ^ indices.kept_small(x, size)[:, None]
+
+
+def _computed_first(function: Callable[..., Any], size: int) -> Callable[..., Any]:
+    """XLA would otherwise work a table out again for each amplitude. That of a small state is a constant."""
+    return tracer.outline(function, inline="never") if size > indices.LARGEST_PRECOMPUTED else function
 
 
 def _take(vector: Array, places: Array) -> Array:
@@ -101,11 +112,20 @@ def _over_turns(function: Any, total: Any, tables: Any) -> Any:
 def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
     real = np.finfo(vector.dtype).dtype
 
+    size = len(vector)
+
+    def pass_tables(x: Array | None, z: Array, factors: Array) -> Any:
+        high, low = _sign_tables(z, size, real)
+        return high * factors[..., None], low, None if x is None else _flipped_rows(size, x)
+
     def add_passes(total: Array, tables: Any) -> Any:
-        x, z, factors = tables
-        high, low = _sign_tables(z, len(vector), real)
-        scales = (high * factors[..., None]).mT @ low
-        return total + np.sum(scales * _flipped(vector, x), 0).ravel(), None
+        high, low, rows = _computed_first(pass_tables, size)(*tables)
+        if high.shape[1] > _MOST_WORDS_INLINE:
+            scales = high.mT @ low if high.dtype.kind != "c" else high.real.mT @ low + 1j * (high.imag.mT @ low)
+        else:
+            scales = functools.reduce(operator.add, (high[:, k, :, None] * low[:, k, None] for k in range(high.shape[1])))
+        flipped = _flipped(vector, None) if rows is None else _take(vector, rows[:, :, None] ^ indices.halves(size)[1])
+        return total + np.sum(scales * flipped, 0).ravel(), None
 
     total = np.zeros_like(vector)
     for passes in _passes(terms, len(vector)):
@@ -123,7 +143,7 @@ def _signed_sums(terms: Sequence[Term], products: Callable[[Array | None], Array
         return None, np.sum((high @ products(tables[0])) * low, -1)
 
     result = tracer.asarray(np.zeros(len(terms), np.finfo(like.dtype).dtype))
-    for passes in _passes(terms, size):
+    for passes in _passes(terms, size, keeps_passes=True):
         values = _over_turns(measure, None, (passes.x, passes.z))[1] * passes.phases
         np.add.at(result, passes.terms, values.real.astype(result.dtype))
     return result
@@ -174,44 +194,3 @@ def _real_expectation(terms: Sequence[Term], weights: Array, vector: Array) -> A
     expect = tracer.custom_vjp(lambda *args: measure(*args)[0])
     expect.defvjp(measure, pull_back)
     return expect(vector, *varying)
-
-
-def expectation_in_sector(terms: Sequence[Term], basis: Array, amplitudes: Array) -> Array | None:
-    """The expectation in a state that is zero outside `basis`. None if the operator's elements there will not do."""
-    weights, flips = weights_of(terms), len({term.x for term in terms})
-    if tracer.is_traced(weights) or weights.dtype.kind == "c" or len(basis) * flips > _MOST_SECTOR_ELEMENTS:
-        return None
-    # A real matrix product does several elements in the time of one gather.
-    is_dense = amplitudes.dtype.kind != "c" and len(basis) <= 4 * flips
-    columns, elements = (None, dense_matrix(terms, weights, basis)) if is_dense else _elements(terms, weights, basis)
-    is_real = amplitudes.dtype.kind != "c" or not elements.imag.any()
-    elements = elements.real.astype(np.finfo(amplitudes.dtype).dtype) if is_real else elements.astype(amplitudes.dtype)
-
-    def measure(vector: Array) -> Any:
-        if columns is None:
-            image = elements @ vector
-        else:
-            image = np.sum(elements * np.take(vector, columns.astype(np.uint32), mode="clip"), 0)
-        return np.sum(np.conj(vector) * image).real, image
-
-    expect = tracer.custom_vjp(lambda vector: measure(vector)[0])
-    expect.defvjp(measure, lambda image, change: [2 * change * image])
-    return expect(amplitudes)
-
-
-def _elements(terms: Sequence[Term], weights: Array, basis: Array) -> tuple[Array, Array]:
-    """For each set of flipped qubits and each of the sorted basis states, the column and the element there."""
-    flips, places = numbered([term.x for term in terms])
-    targets = basis ^ np.array(flips)[:, None]
-    columns, elements = np.minimum(np.searchsorted(basis, targets), len(basis) - 1), np.zeros(targets.shape, complex)
-    for (x, z, _, _), weight, place in zip(terms, weights, places):
-        elements[place] += weight * paulis.row_phase(x, z) * paulis.signs(z, basis)
-    return columns, elements * (basis[columns] == targets)
-
-
-def dense_matrix(terms: Sequence[Term], weights: Array, basis: Array) -> Array:
-    """The matrix between these sorted basis states, for plain weights."""
-    columns, elements = _elements(terms, weights, basis)
-    matrix = np.zeros((len(basis), len(basis)), complex)
-    np.add.at(matrix, (np.arange(len(basis)), columns), elements)
-    return matrix

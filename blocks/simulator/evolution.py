@@ -10,7 +10,7 @@ from blocks.circuits.block import Array, Placed, placed_leaves
 from blocks.circuits.channels import Channel
 from blocks.circuits.composites import chain_of
 from blocks.circuits.measurements import When
-from blocks.engine import sector
+from blocks.engine import moves, sector
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
@@ -38,7 +38,7 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
     elif width == 0 and start.basis is not None and not tracer.is_traced(start.values):
         leaves = list(linear_maps.with_weights_as_gates(leaves))
         if found := sector.find(leaves, nqubits, start.basis, start.values):
-            return Amplitudes(sector.run(found, dtype), found.basis)
+            return Amplitudes(moves.run(found, dtype), found.basis)
     return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype), width))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from blocks.circuits import paulis, structure
 from blocks.circuits.block import Array, Block, placed_leaves
 from blocks.circuits.paulis import Term
-from blocks.lowering import linear_maps, pauli_sums
+from blocks.lowering import in_sector, linear_maps, pauli_sums
 from blocks.passes.fuse_gates import active_width
 from blocks.simulator import randomness
 from blocks.simulator.state import State, checked_state, over_batch
@@ -53,7 +53,7 @@ def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
     if state.is_mixed:
         return np.sum(pauli_sums.weights_of(terms, state.dtype) * pauli_sums.traces(terms, state.flat()))
     values, basis = state.amplitudes()
-    value = None if basis is None else pauli_sums.expectation_in_sector(terms, basis, values)
+    value = None if basis is None else in_sector.expectation(terms, basis, values)
     return pauli_sums.expectation(terms, state.flat()) if value is None else value
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from blocks.circuits import paulis
 from blocks.circuits.block import Add, Array, Block, Placed, checked, placed_leaves
 from blocks.circuits.gates import Gate
-from blocks.lowering import linear_maps, pauli_sums
+from blocks.engine import subspace
+from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
 from blocks.simulator.evolution import doubled
@@ -31,7 +32,10 @@ def mat(block: Block | DensityMatrix, dtype: Any = None) -> Array:
     nqubits, dtype = checked(block).nqubits, complex_dtype(dtype or complex)
     terms = paulis.pauli_terms(block) if isinstance(block, Add) else None
     if terms and not any(term.factors for term in terms):
-        return pauli_sums.dense_matrix(terms, pauli_sums.weights_of(terms), np.arange(2**nqubits)).astype(dtype)
+        rows, columns, values = subspace.all_entries(subspace.grouped(terms), np.arange(2**nqubits))
+        matrix = np.zeros((2**nqubits, 2**nqubits), dtype)
+        matrix[rows, columns] = values
+        return matrix
     return _matrix(after_active_passes(placed_leaves(block), nqubits), nqubits, dtype)
 
 

@@ -14,7 +14,7 @@ from blocks.circuits.exponentials import time_evolve
 from blocks.simulator.application import apply
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import statevec
-from blocks.variational import subspace
+from blocks.engine import subspace
 from blocks.variational.growing_circuit import GrowingCircuit
 from blocks.variational.result import VQEResult, ended
 from blocks.variational.run import Run

@@ -7,6 +7,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits.block import Array
+from blocks.engine import subspace
 
 _SHORTEST_TABLES = 64
 
@@ -18,10 +19,8 @@ class GrowingCircuit:
     """
 
     def __init__(self, hamiltonian: Any, start: Array, device: Any) -> None:
-        counts = np.diff(hamiltonian.indptr)
-        is_stored = np.arange(counts.max(initial=1)) < counts[:, None]
-        columns, elements = np.zeros(is_stored.shape, np.uint32), np.zeros(is_stored.shape, hamiltonian.dtype)
-        columns[is_stored], elements[is_stored] = hamiltonian.indices, hamiltonian.data
+        stored = hamiltonian.tocoo()
+        columns, elements = subspace.by_rows(len(start), stored.row, stored.col.astype(np.uint32), stored.data)
         self._start, self._device, self._program = start, device, tracer.jit(_sweep, device=device)
         self._problem = tracer.to_device((start, columns, elements), device)
 
@@ -72,6 +71,6 @@ def _sweep(
         return state, image, np.where(np.arange(len(angles)) == move, slope, carry[2])
 
     state = tracer.fori_loop(0, count, lambda move, vector: turn(vector, move, 1)[0], start)
-    image = np.sum(elements * np.take(state, columns, mode="clip"), 1)
+    image = subspace.times(elements, columns, state)
     slopes = tracer.fori_loop(0, count, undo, (state, image, np.zeros_like(angles)))[2]
     return np.sum(np.conj(state) * image).real, slopes, state, image

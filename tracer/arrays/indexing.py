@@ -107,6 +107,11 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
 METHODS["at"] = _at
 
 
+def added_at(array: Any, indices: Any, updates: Any) -> Any:
+    """A copy of a vector after `np.add.at`, with no run-time check. The indices must be from 0 to its last."""
+    return wrap(ops.scatter(*map(operands.value_of, (array, indices, updates)), 0, "stablehlo.add"))
+
+
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
     a = np.ravel(operands.traced(a)) if axis is None else operands.traced(a)

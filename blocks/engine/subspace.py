@@ -1,0 +1,95 @@
+"""Sums of Pauli words as sparse matrices on some sorted basis states."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blocks.circuits import paulis
+from blocks.circuits.block import Array, Block, checked
+from blocks.circuits.paulis import Term
+
+# What is left of weights that cancel, relative to the largest.
+ROUNDING = 1e-14
+
+Groups = Sequence[Sequence[Term]]  # of words that flip the same qubits
+
+
+def numbers_by_flips(terms: Sequence[Term]) -> dict[int, list[int]]:
+    numbers = collections.defaultdict(list)
+    for number, term in enumerate(terms):
+        numbers[term.x].append(number)
+    return numbers
+
+
+def grouped(terms: Sequence[Term]) -> Groups:
+    return [[terms[number] for number in numbers] for numbers in numbers_by_flips(terms or [Term(0, 0, 0)]).values()]
+
+
+def by_flips(operator: Block, role: str) -> Groups:
+    """The words of a Hermitian operator."""
+    terms = paulis.pauli_terms(checked(operator))
+    if terms is None or not paulis.has_real_weights(terms):
+        raise ValueError(f"{role} must be a sum of Pauli words with real weights")
+    return grouped(terms) if terms else []
+
+
+def _elements(group: Sequence[Term], states: Array) -> Array:
+    """The group takes ψ to `elements * ψ[states ^ x]`."""
+    weights = np.array([weight * paulis.row_phase(x, z) for x, z, weight, _ in group])
+    weights = weights if weights.imag.any() else weights.real
+    values = sum(weight * paulis.signs(term.z, states) for weight, term in zip(weights, group))
+    return np.where(np.abs(values) > ROUNDING * np.abs(weights).max(), values, 0)
+
+
+def reachable(groups: Groups, states: Array) -> Array:
+    """The sorted basis states to which the groups lead from these, in any order and any number of times."""
+    fresh = states
+    while len(fresh) and groups:
+        found = np.concatenate([fresh[_elements(group, fresh) != 0] ^ group[0].x for group in groups])
+        fresh = np.setdiff1d(found, states)
+        states = np.union1d(states, fresh)
+    return states
+
+
+def places(x: int, basis: Array) -> tuple[Array, Array]:
+    """The rows and columns at which a word that flips the qubits in `x` has elements."""
+    columns = np.searchsorted(basis, basis ^ x)
+    rows = np.flatnonzero(basis.take(columns, mode="clip") == basis ^ x)
+    return rows.astype(np.int32), columns[rows].astype(np.int32)
+
+
+def entries(group: Sequence[Term], basis: Array) -> tuple[Array, Array, Array]:
+    """The rows, columns and values of the elements that are not zero."""
+    rows, columns = places(group[0].x, basis)
+    values = _elements(group, basis[rows])
+    return rows[values != 0], columns[values != 0], values[values != 0]
+
+
+def all_entries(groups: Groups, basis: Array) -> tuple[Array, ...]:
+    """The values are real if they can be."""
+    return tuple(map(np.concatenate, zip(*(entries(group, basis) for group in groups or grouped([])))))
+
+
+def sparse_matrix(groups: Groups, basis: Array) -> Any:
+    """In SciPy's CSR form."""
+    import scipy.sparse
+
+    rows, columns, values = all_entries(groups, basis)
+    return scipy.sparse.csr_array((values, (rows, columns)), (len(basis),) * 2)
+
+
+def by_rows(size: int, rows: Array, *arrays: Array) -> list[Array]:
+    """Each array, which has one item for each element, as a table by row that is padded with zeros."""
+    counts, order = np.bincount(rows, minlength=size), np.argsort(rows, kind="stable")
+    is_stored = np.arange(counts.max(initial=1)) < counts[:, None]
+    tables = [np.zeros(is_stored.shape, array.dtype) for array in arrays]
+    for table, array in zip(tables, arrays):
+        table[is_stored] = array[order]
+    return tables
+
+
+def times(elements: Array, columns: Array, vector: Array) -> Array:
+    """The product of a matrix that is held `by_rows` and a vector."""
+    return np.sum(elements * np.take(vector, columns, mode="clip"), 1)
