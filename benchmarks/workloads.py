@@ -90,16 +90,24 @@ def random(n, rng, index, count=None):
 def uccsd(geometry):
     """With the fermionic form too, for `mqchem`."""
     molecule = blocks.Molecule(geometry)
-    n, rows = molecule.nqubits, lambda op: [(t.coefficient.real, *paulis.word_of(t.x, t.z)) for t in paulis.pauli_terms(op)]
+    n, rows = (
+        molecule.nqubits,
+        lambda op: [(t.coefficient.real, *paulis.word_of(t.x, t.z)) for t in paulis.pauli_terms(op)],
+    )
     gates = [["x", [q]] for q in molecule.occupied]
     for index, move in enumerate(molecule.excitations):
-        gates += [["r" + word.lower(), qubits, index, 4 * w] for w, word, qubits in rows(blocks.excitation_generator(n, *move))]
+        gates += [
+            ["r" + word.lower(), qubits, index, 4 * w]
+            for w, word, qubits in rows(blocks.excitation_generator(n, *move))
+        ]
     constant, one_body, two_body = molecule.integrals
     spins = np.eye(2)
     one_body, two_body = np.kron(one_body, spins), np.kron(two_body, np.multiply.outer(spins, spins))
     pairs = [(p, q) for p in range(n) for q in range(p)]
     fermionic = [(constant, ""), *((one_body[p, q], f"{p}^ {q}") for p, q in np.ndindex(n, n))]
-    fermionic += [(two_body[p, s, q, r] - two_body[p, r, q, s], f"{p}^ {q}^ {r} {s}") for p, q in pairs for r, s in pairs]
+    fermionic += [
+        (two_body[p, s, q, r] - two_body[p, r, q, s], f"{p}^ {q}^ {r} {s}") for p, q in pairs for r, s in pairs
+    ]
     return {
         "qubits": n,
         "gates": gates,

@@ -23,8 +23,8 @@ from tracer.passes.report import PassRecord, Report
 from tracer.tables import Table
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
-from tracer.tracing.frames import is_tracing
-from tracer.tracing.introspection import is_in_scope, linear_form, platform
+from tracer.tracing.frames import is_tracing, outside_any_trace
+from tracer.tracing.introspection import is_in_scope, linear_form, platform, require
 from tracer.tracing.trees import Static
 
 __all__ = [
@@ -73,8 +73,10 @@ __all__ = [
     "mark_library",
     "outline",
     "parse_pipeline",
+    "outside_any_trace",
     "platform",
     "register_pass",
+    "require",
     "scan",
     "to_device",
     "tracing_passes",

@@ -201,6 +201,9 @@ class Scale(Wrapper):
     def __init__(self, weight: Array, block: Block) -> None:
         self._set(weight=scalar(weight, "a weight"), block=block, nqubits=block.nqubits)
 
+    def parts(self, qubits: Qubits, controls: Controls) -> None:
+        one_number(self.weight)
+
     def label(self) -> str:
         return f"{show(self.weight)} *"
 
@@ -227,6 +230,8 @@ def scalar(item: Any, role: str) -> Array:
     """`item` as a number that later writes to an array cannot change."""
     if type(item) is float:
         return item
+    if type(item) is tracer.TracedArray and item.kind != "array" and item.dtype.kind == "f" and tracer.is_traced(item):
+        return item
     if not is_number(item):
         found = f"an array of shape {item.shape}" if hasattr(item, "shape") else repr(item)
         raise TypeError(f"{role} must be one number, not {found}")
@@ -234,6 +239,13 @@ def scalar(item: Any, role: str) -> Array:
         item = item[()] if item.kind == "array" else item
         return item if item.dtype.kind in "fc" else item.astype(float)
     return complex(item) if np.iscomplexobj(item) else float(item)
+
+
+def one_number(number: Array) -> Array:
+    """A block's angle or weight, which a transformation may have made an array."""
+    if type(number) is not float and np.ndim(number):
+        raise TypeError("a batch of blocks cannot be applied: map the function that builds and applies a block")
+    return number
 
 
 def real_scalar(item: Any, role: str) -> Array:
@@ -253,7 +265,7 @@ def fingerprint(item: Any) -> Hashable:
 
 
 def show(number: Array) -> str:
-    return "traced" if tracer.is_traced(number) else f"{number:.6g}"
+    return "traced" if tracer.is_traced(number) else str(number) if np.ndim(number) else f"{number:.6g}"
 
 
 def walk(block: Block) -> Iterator[Block]:
@@ -270,7 +282,7 @@ def held_by(block: Block) -> Iterator[Any]:
     for part in walk(block):
         for name, item in vars(part).items():
             if name not in ("block", "blocks") and not isinstance(part, tracer.Static):
-                yield from held_by(item) if isinstance(item, Block) else item if name == "angles" else [item]
+                yield from held_by(item) if isinstance(item, Block) else item if type(item) is tuple else [item]
 
 
 def _structure(block: Block) -> Hashable:
@@ -288,6 +300,8 @@ def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls
     leaves, pending = [], [Placed(block, tuple(range(block.nqubits)) if qubits is None else qubits, controls)]
     while pending:
         item = pending.pop()
+        for angle in item.block.angles:
+            one_number(angle)
         parts = item.block.parts(item.qubits, item.controls)
         if parts is None:
             leaves.append(item)

@@ -19,14 +19,15 @@ SLACK = 1e-6  # which single precision meets
 class Channel(Block):
     name: str
     superoperator: Block
+    shown: tuple[Array, ...]
     is_linear = False
 
     def __init__(self, name: str, superoperator: Block, *shown: Array) -> None:
-        name = f"{name}({', '.join(map(show, shown))})" if shown else name
-        self._set(name=name, superoperator=superoperator, nqubits=superoperator.nqubits // 2)
+        shown = tuple(real_scalar(number, "a rate") for number in shown)
+        self._set(name=name, shown=shown, superoperator=superoperator, nqubits=superoperator.nqubits // 2)
 
     def label(self) -> str:
-        return self.name
+        return f"{self.name}({', '.join(map(show, self.shown))})" if self.shown else self.name
 
 
 def probability(value: Any, role: str = "a probability", most: float = 1) -> Array:

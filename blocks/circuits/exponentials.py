@@ -70,7 +70,7 @@ class Projector(Block):
     def adjoint(self) -> Block:
         return self
 
-    def conjugate(self) -> Block:
+    def conjugate(self) -> "Projector":
         return Projector(np.conj(self.vector))
 
 
@@ -99,4 +99,4 @@ class Reflection(Block):
         return Reflection(self.projector, -self.angles[0])
 
     def conjugate(self) -> Block:
-        return Reflection(Projector(np.conj(self.projector.vector)), -self.angles[0])
+        return Reflection(self.projector.conjugate(), -self.angles[0])

@@ -12,7 +12,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices
-from blocks.circuits.block import Array, Block, real_scalar, show
+from blocks.circuits.block import Array, Block, Controls, Placed, Qubits, real_scalar, show
 from blocks.circuits.composites import adjoint_name
 
 # Loose enough for matrices that were written with twelve digits.
@@ -92,18 +92,25 @@ class ConstantGate(Gate, tracer.Static):
 class TracedMatrix(Gate):
     """A gate whose matrix is only known at run time."""
 
-    name = "matblock"
     elements: Array
-    is_traced = True
 
-    def __init__(self, elements: Array) -> None:
-        self._set(elements=elements.copy(), nqubits=_qubits_of(elements))
+    def __init__(self, name: str, elements: Array) -> None:
+        self._set(name=name, elements=elements.copy(), nqubits=_qubits_of(elements))
+
+    @property
+    def is_traced(self) -> bool:
+        """Not once a compiled function has returned it."""
+        return tracer.is_traced(self.elements)
+
+    def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed] | None:
+        _qubits_of(self.elements)
+        return None if self.is_traced else [Placed(ConstantGate(self.name, self.elements), qubits, controls)]
 
     def matrix(self, dtype: Any) -> Array:
         return self.elements.astype(dtype)
 
     def label(self) -> str:
-        return "matblock(traced)"
+        return f"{self.name}(traced)" if self.is_traced else self.name
 
     def adjoint(self) -> Block:
         return matblock(self.elements.conj().T)
@@ -121,7 +128,7 @@ class Kind(tracer.Static):
     # From `matrices.gate_matrix`. It also takes vectors of angles, with a stack of constants.
     function: Callable[..., Array]
     constant: Array | None = None
-    angle_names: tuple[str, ...] = ("θ",)
+    angle_names: tuple[str, ...] = ("angle",)
     is_unitary: bool = True
     # G, if the gate is exp(−iθG/2): a Pauli word, or else a matrix.
     word: str | None = None
@@ -131,11 +138,11 @@ class Kind(tracer.Static):
     definition: Callable[..., Any] | None = None
 
     def __call__(self, *angles: Array, **named: Array) -> Parametrised:
-        if named:
-            given = dict(zip(self.angle_names, angles)) | ({"θ": named["angle"]} if "angle" in named else named)
-            angles = tuple(given[name] for name in self.angle_names if name in given)
-        if len(angles) != len(self.angle_names):
-            raise TypeError(f"{self.name} takes the angles ({', '.join(self.angle_names)}), and got {len(angles)}")
+        if named and set(named) == set(self.angle_names[len(angles) :]):
+            angles, named = (*angles, *(named[name] for name in self.angle_names[len(angles) :])), {}
+        if named or len(angles) != len(self.angle_names):
+            found = " and ".join([str(len(angles)), *named])
+            raise TypeError(f"{self.name} takes the angles ({', '.join(self.angle_names)}), and got {found}")
         return Parametrised(self, tuple(real_scalar(angle, f"the angle of {self.name}") for angle in angles))
 
     def __repr__(self) -> str:
@@ -168,7 +175,9 @@ class Kind(tracer.Static):
 
     @functools.cached_property
     def conjugate(self) -> Kind:
-        return self._mapped(f"{self.name}*", np.conj)
+        other = self._mapped(f"{self.name}*", np.conj)
+        vars(other)["conjugate"] = self
+        return other
 
     def _mapped(self, name: str, change: Callable[[Array], Array]) -> Kind:
         return dataclasses.replace(self, name=name, function=lambda *args: change(self.function(*args)), inverse=None)
@@ -215,6 +224,10 @@ class Parametrised(Gate):
         kind = self.kind
         if kind.word:
             return self if kind.word.count("Y") % 2 else self.adjoint()
+        if kind.generator and kind.generator.conjugate() is kind.generator:
+            return self.adjoint()
+        if kind.generator and not kind.generator.elements.real.any():
+            return self
         if kind.generator:
             return evolution_kind(kind.generator.conjugate(), kind.name)(-self.angles[0])
         return Parametrised(kind.conjugate, self.angles)
@@ -235,9 +248,11 @@ def gate(function: Callable[..., Any]) -> Kind:
 
     The function is tried on plain numbers, large and small. Gradients undo the gate only if it is unitary on them all.
     """
-    names = tuple(inspect.signature(function).parameters)
+    arguments = inspect.signature(function).parameters.values()
+    names = tuple(argument.name for argument in arguments if argument.default is argument.empty)
+    name = getattr(function, "func", function).__name__  # a partial has none of its own
     if not names:
-        raise TypeError(f"{function.__name__} takes no angle: for a fixed matrix, use matblock")
+        raise TypeError(f"{name} takes no angle: for a fixed matrix, use matblock")
 
     def of_numbers(dtype: Any, *angles: Array) -> Array:
         if np.ndim(angles[0]) == 0:
@@ -247,14 +262,14 @@ def gate(function: Callable[..., Any]) -> Kind:
             return tracer.vmap(functools.partial(of_numbers, dtype))(*angles)
         return np.stack([of_numbers(dtype, *row) for row in zip(*angles)])
 
-    of_numbers.__name__ = function.__name__.lower()
+    of_numbers.__name__ = name.lower()
     with np.errstate(all="ignore"):
-        samples = [_sample(function, angles) for angles in sample_angles(len(names))]
+        samples = [within_domain(function, angles) for angles in sample_angles(len(names))]
     found = [sample for sample in samples if sample is not None] or [matrices.stacked(function(*[0.5] * len(names)))]
     if any(map(tracer.is_traced, found)):
-        raise TypeError(f"the matrix of {function.__name__} depends on a traced value that is not one of its arguments")
+        raise TypeError(f"the matrix of {name} depends on a traced value that is not one of its arguments")
     return Kind(
-        function.__name__,
+        name,
         _qubits_of(np.asarray(found[0])),
         matrices.gate_matrix(of_numbers),
         angle_names=names,
@@ -270,7 +285,7 @@ def sample_angles(count: int) -> list[list[float]]:
     return (np.random.default_rng(0).uniform(-1, 1, (len(sizes), count)) * sizes).tolist()  # type: ignore[no-any-return]
 
 
-def _sample(function: Callable[..., Any], angles: Sequence[float]) -> Array | None:
+def within_domain(function: Callable[..., Any], angles: Sequence[float]) -> Array | None:
     """None outside the function's domain."""
     try:
         return matrices.stacked(function(*angles))
@@ -299,4 +314,4 @@ def matblock(matrix: Any, name: str = "matblock") -> Gate:
     if isinstance(matrix, Block):
         raise TypeError("matblock takes a matrix, and this is a block already")
     matrix = matrices.stacked(matrix)
-    return TracedMatrix(matrix) if tracer.is_traced(matrix) else ConstantGate(str(name), matrix)
+    return (TracedMatrix if tracer.is_traced(matrix) else ConstantGate)(str(name), matrix)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import tracer
-from blocks.circuits.block import Array, Block, Chain, Wrapper, checked, is_number
+from blocks.circuits.block import Array, Block, Chain, Wrapper, checked, is_number, show
 from blocks.circuits.composites import qubit_count
 
 
@@ -19,7 +18,7 @@ class Measurement(Block):
 
 
 class When(Wrapper):
-    """A block that acts if a traced `condition` holds."""
+    """A block that acts if `condition`, which may be traced, is not 0."""
 
     condition: Array
 
@@ -27,7 +26,7 @@ class When(Wrapper):
         self._set(condition=condition, block=block, nqubits=block.nqubits)
 
     def label(self) -> str:
-        return "when(traced)"
+        return f"when({show(self.condition)})"
 
 
 class WhenMeasured(Wrapper):
@@ -62,4 +61,6 @@ def when(condition: Any, block: Block, value: int | None = None) -> Block:
     if not is_number(condition):
         raise TypeError(f"a condition is the name of a measurement or one number, not {condition!r}")
     holds = condition != 0 if value is None else condition == value
-    return When(holds, block) if tracer.is_traced(holds) else block if holds else Chain([], block.nqubits)
+    if type(holds) is bool and type(condition) in (bool, int):  # which a compiled function takes as static too
+        return block if holds else Chain([], block.nqubits)
+    return When(holds * 1.0, block)  # a float has a cotangent, as the block's other numbers do

@@ -42,6 +42,9 @@ def word_rotation(word: str) -> Kind:
     return {"X": Rx, "Y": Ry, "Z": Rz}.get(word) or Kind(f"R{word.lower()}", len(word), matrices.rot, word=word)
 
 
+Rxx, Ryy, Rzz = map(word_rotation, ("XX", "YY", "ZZ"))
+
+
 def u3(θ: Array, φ: Array, λ: Array) -> Any:
     cosine, sine = np.cos(θ / 2), np.sin(θ / 2)
     return [[cosine, -np.exp(1j * λ) * sine], [np.exp(1j * φ) * sine, np.exp(1j * (φ + λ)) * cosine]]

@@ -21,6 +21,9 @@ def dispatch(block: Block, values: Any) -> Block:
     count = sum(len(part.angles) for part in walk(checked(block)))
     if (found := len(values) if isinstance(values, list | tuple) else np.shape(values)) not in (count, (count,)):
         raise ValueError(f"the block has {count} parameters, but the values have the shape {found}")
+    is_real = [not np.iscomplexobj(angle) for part in walk(block) for angle in part.angles]
+    if not all(is_real):  # one complex time makes the whole array complex
+        values = [np.real(value) if flag else value for value, flag in zip(values, is_real)]
     return _with_angles(block, iter(values))
 
 

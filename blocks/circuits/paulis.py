@@ -1,22 +1,36 @@
 """Pauli words, and operators as weighted sums of them."""
 
+import collections
 import functools
-import itertools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tracer
 from blocks.circuits import gates, matrices, named
-from blocks.circuits.block import Add, Array, Block, Controls, Placed, Qubits, Scale, placed_leaves
+from blocks.circuits.block import (
+    Add,
+    Array,
+    Block,
+    Controls,
+    Placed,
+    Qubits,
+    Scale,
+    fingerprint,
+    one_number,
+    placed_leaves,
+)
 from blocks.circuits.composites import Locations, locations, qubit_count
 
 GATES = {"X": named.X, "Y": named.Y, "Z": named.Z}
 LETTERS: dict[Block, str] = {gate: letter for letter, gate in GATES.items()}
 _WIDEST_DECOMPOSED = 4
-_MOST_TERMS_OF_A_PRODUCT = 1 << 16
+# Past these, a product is quicker to apply factor by factor.
+_MOST_TERMS_OF_A_PRODUCT, _MOST_TERMS_FROM_GATES, _MOST_FACTORS = 1 << 16, 1 << 11, 4
+# What is left of weights that cancel, relative to the largest.
+ROUNDING = 1e-14
 
 
 class Pauli(Block, tracer.Static):
@@ -75,7 +89,7 @@ class Term(NamedTuple):
     x: int
     z: int
     coefficient: complex = 1
-    factors: tuple[Array, ...] = ()  # the traced parts of the weight, in a fixed order so that equal products cancel
+    factors: tuple[Array, ...] = ()  # the traced parts of the weight
 
 
 def masks(word: str, qubits: Qubits) -> tuple[int, int]:
@@ -117,9 +131,10 @@ def weight_of(term: Term) -> Array:
     return functools.reduce(operator.mul, term.factors, coefficient)
 
 
+@functools.lru_cache(4096)
 def word_of(x: int, z: int) -> tuple[str, Qubits]:
-    qubits = tuple(qubit for qubit in range((x | z).bit_length()) if (x | z) >> qubit & 1)
-    return "".join("IXZY"[(x >> qubit & 1) + 2 * (z >> qubit & 1)] for qubit in qubits), qubits
+    qubits = tuple([qubit for qubit in range((x | z).bit_length()) if (x | z) >> qubit & 1])
+    return "".join(["IXZY"[(x >> qubit & 1) + 2 * (z >> qubit & 1)] for qubit in qubits]), qubits
 
 
 def row_phase(x: int, z: int) -> complex:
@@ -133,26 +148,40 @@ def signs(z: Array, indices: Array) -> Array:
 
 def pauli_terms(block: Block, qubits: Qubits | None = None) -> list[Term] | None:
     """`block` as a sum of words, with plain weights of one word added up. None if it has no short such form."""
-    qubits = tuple(range(block.nqubits)) if qubits is None else qubits
-    if isinstance(block, Pauli):
-        return [Term(*masks(block.word, tuple(qubits[qubit] for qubit in block.qubits)))]
-    if isinstance(block, Scale):
-        terms = pauli_terms(block.block, qubits)
-        weight = Term(0, 0, 1, (block.weight,)) if tracer.is_traced(block.weight) else Term(0, 0, block.weight)
-        return None if terms is None else [product_of(weight, term) for term in terms]
-    if isinstance(block, Add):
-        sums = [pauli_terms(child, qubits) for child in block.children()]
-        return None if None in sums else collected(itertools.chain.from_iterable(sums))  # type: ignore[arg-type]
-    product = [Term(0, 0)]
-    for leaf in placed_leaves(block, qubits):
-        terms = _terms_of_leaf(leaf)
+    found: list[Term] = []
+    pending: list[tuple[Block, complex, tuple[Array, ...]]] = [(block, 1, ())]
+    while pending:
+        block, coefficient, factors = pending.pop()
+        if isinstance(block, Scale):
+            weight = one_number(block.weight)
+            is_traced = tracer.is_traced(weight)
+            pending.append((block.block, coefficient * (1 if is_traced else weight), factors + (weight,) * is_traced))
+        elif isinstance(block, Add):
+            pending += [(child, coefficient, factors) for child in reversed(block.blocks)]
+        elif isinstance(block, Pauli):
+            places = block.qubits if qubits is None else tuple(qubits[qubit] for qubit in block.qubits)
+            found.append(Term(*masks(block.word, places), coefficient, factors))
+        elif (terms := _terms_of_product(placed_leaves(block, qubits))) is None:
+            return None
+        else:
+            found += [Term(x, z, coefficient * own, factors + others) for x, z, own, others in terms]
+    return collected(found)
+
+
+def _terms_of_product(leaves: Sequence[Placed]) -> list[Term] | None:
+    product, work = [Term(0, 0)], 0
+    for leaf in leaves:
+        terms = terms_of_leaf(leaf)
         if terms is None or len(terms) * len(product) > _MOST_TERMS_OF_A_PRODUCT:
             return None
+        work += (len(terms) - 1) * len(product) if isinstance(leaf.block, gates.Gate) else 0
         product = collected(product_of(later, earlier) for later in terms for earlier in product)
+        if work > _MOST_TERMS_FROM_GATES or any(len(term.factors) > _MOST_FACTORS for term in product):
+            return None
     return product
 
 
-def _terms_of_leaf(leaf: Placed) -> list[Term] | None:
+def terms_of_leaf(leaf: Placed) -> list[Term] | None:
     block, qubits, controls = leaf
     if not isinstance(block, gates.Gate):
         return pauli_terms(block, qubits) if isinstance(block, Add | Scale) and not controls else None
@@ -165,7 +194,7 @@ def _terms_of_leaf(leaf: Placed) -> list[Term] | None:
 
 
 def generator_terms(leaf: Placed) -> list[Term] | None:
-    """The terms of G, if the leaf is a gate exp(−iθG/2), its controls included, and they are few and commute."""
+    """The terms of G, if the leaf is a gate exp(−iθG/2), its controls included, and they are few."""
     gate, qubits, controls = leaf
     if not isinstance(gate, gates.Parametrised) or len(controls) >= _WIDEST_DECOMPOSED:
         return None
@@ -179,26 +208,42 @@ def generator_terms(leaf: Placed) -> list[Term] | None:
         terms = [
             product_of(term, half) for term in terms for half in (Term(0, 0, 0.5), Term(0, 1 << qubit, 0.5 - value))
         ]
-    return terms if len(terms) == 1 or all_commute(terms) else None
+    return terms
 
 
 def terms_of_matrix(matrix: Array, qubits: Qubits) -> list[Term]:
     indices = np.arange(len(matrix))
     sums = matrix[indices, indices[:, None] ^ indices] @ signs(indices[:, None], indices) / len(matrix)
     spread = [sum(1 << qubit for bit, qubit in enumerate(qubits) if index >> bit & 1) for index in range(len(matrix))]
-    return [Term(spread[x], spread[z], complex(sums[x, z]) / row_phase(x, z)) for x, z in np.argwhere(sums).tolist()]
+    kept = np.argwhere(np.abs(sums) > np.finfo(float).eps * np.abs(matrix).max()).tolist()
+    return [Term(spread[x], spread[z], complex(sums[x, z]) / row_phase(x, z)) for x, z in kept]
 
 
 def product_of(left: Term, right: Term) -> Term:
     x, z = left.x ^ right.x, left.z ^ right.z
     sign = -1 if (right.z & left.x).bit_count() % 2 else 1
     phase = sign * row_phase(left.x, left.z) * row_phase(right.x, right.z) / row_phase(x, z)
-    return Term(x, z, phase * left.coefficient * right.coefficient, tuple(sorted(left.factors + right.factors, key=id)))
+    return Term(x, z, phase * left.coefficient * right.coefficient, left.factors + right.factors)
+
+
+def _key(term: Term) -> Hashable:
+    if not term.factors:
+        return term[:2]
+    return term.x, term.z, frozenset(collections.Counter(map(fingerprint, term.factors)).items())
+
+
+def commutator(a: Sequence[Term], b: Sequence[Term]) -> list[Term]:
+    """Half of it, without what rounding leaves. Words that commute add nothing, however large their weights."""
+    products = [product_of(left, right) for left in a for right in b if not words_commute(left, right)]
+    sizes = {
+        _key(term): term.coefficient.real for term in collected(t._replace(coefficient=abs(t[2])) for t in products)
+    }
+    return [term for term in collected(products) if abs(term.coefficient) > ROUNDING * sizes[_key(term)]]
 
 
 def collected(terms: Iterable[Term]) -> list[Term]:
-    totals: dict[tuple[int, ...], Term] = {}
+    totals: dict[Hashable, Term] = {}
     for term in terms:
-        key = term.x, term.z, *map(id, term.factors)
+        key = _key(term)
         totals[key] = term._replace(coefficient=totals[key].coefficient + term.coefficient) if key in totals else term
     return [term for term in totals.values() if term.coefficient]

@@ -17,6 +17,8 @@ def simplify(block: Block) -> Block:
     if terms is not None:
         return _sum(((paulis.weight_of(term), _word(block.nqubits, term)) for term in terms), block.nqubits)
     children = [simplify(child) for child in block.children()]
+    if not all(part.is_linear for part in walk(block)):  # a weight cannot move out past noise or a measurement
+        return block.with_children(children)
     if isinstance(block, Add | Scale):
         weight = block.weight if isinstance(block, Scale) else 1
         parts = (

@@ -12,8 +12,8 @@ from blocks.chemistry import Molecule
 from blocks.circuits.block import Block
 from blocks.command.options import refuse, taken
 from blocks.command.pauli_file import read_pauli_sum
-from blocks.library.models import heisenberg, ising, ring
 from blocks.engine import subspace
+from blocks.library.models import heisenberg, ising, ring
 
 _MOST_QUBITS = 32
 # What takes a few seconds.

@@ -36,7 +36,7 @@ def run(sector: Sector, dtype: Any) -> Array:
     parts = [_tables(latest[key], basis, length) for key in distinct]
     edges = np.cumsum([0, *(len(part.signs) for part in parts)]).tolist()
     turns, rows = zip(*((move, row) for move, kind in zip(moves, kinds) for row in range(*edges[kind : kind + 2])))
-    tables = _Tables(*(None if column[0] is None else np.concatenate(column) for column in zip(*parts)))  # type: ignore[arg-type]
+    tables = _Tables(*(None if column[0] is None else np.concatenate(column) for column in zip(*parts)))
     units: Array = np.array([move.generator.unit for move in turns])
     if not start.imag.any() and not units.imag.any():
         start, units, dtype = start.real, units.real, real
@@ -62,10 +62,16 @@ def _tables(move: Move, basis: Array, length: int) -> _Tables:
     targets, partners = (np.searchsorted(basis, side).astype(np.uint32) for side in (states, states ^ x))
     signs = np.sign(move.generator.rates(states)).astype(np.int8)
     if length:
-        return _Tables(*(np.pad(row, (0, -len(row) % length)).reshape(-1, length) for row in (targets, partners, signs)))
+        return _Tables(
+            *(np.pad(row, (0, -len(row) % length)).reshape(-1, length) for row in (targets, partners, signs))
+        )
     whole = _Tables(None, np.zeros((1, len(basis)), np.uint32), np.zeros((1, len(basis)), np.int8))
     whole.partners[0, targets], whole.signs[0, targets] = partners, signs
     return whole
+
+
+def _row(table: Array | None, row: Array) -> Array:
+    return None if table is None else np.take(tracer.asarray(table), row, 0, mode="clip")
 
 
 def _reversible(start: Array, rows: Array, tables: _Tables, units: Array) -> Any:
@@ -75,7 +81,7 @@ def _reversible(start: Array, rows: Array, tables: _Tables, units: Array) -> Any
     def turn(vector: Array, move: Any) -> tuple[Array, Array, Array]:
         """The vector after the turn, and from before, the amplitudes that change and the generator's image there."""
         cosine, sine, row = move
-        targets, partners, signs = (t if t is None else np.take(tracer.asarray(t), row, 0, mode="clip") for t in tables)
+        targets, partners, signs = (_row(table, row) for table in tables)
         paired = signs * np.take(vector, partners, mode="clip")
         if targets is None:
             return np.where(signs != 0, cosine, 1) * vector + sine * paired, vector, paired

@@ -2,9 +2,8 @@
 
 import collections
 import functools
-import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from blocks.engine import products, schedule
@@ -27,6 +26,10 @@ class Costs(NamedTuple):
     def of_step(self, nqubits: int, width: int) -> float:
         return self.step + _at(self.amplitude, width) * 2.0**nqubits
 
+    def of_width(self, nqubits: int, width: int) -> float:
+        """Of a step with a typical matrix."""
+        return self.of_step(nqubits, width) + 3 * _at(self.slice, width)
+
 
 COSTS = {
     "cpu": Costs(1500, {2: 3.4, 3: 3.1, 4: 4.4, 5: 7.2}, {1: 50, 2: 300, 3: 900, 4: 5500, 5: 20000}, 2000),
@@ -43,7 +46,6 @@ def is_small_product(nqubits: int, width: int) -> bool:
 class Plan(NamedTuple):
     steps: list[Step]  # the last has no matrix
     products: list[Product]
-    nanoseconds: float
 
 
 def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> Plan:
@@ -53,38 +55,60 @@ def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> 
     start = max(len(runs) - _SAMPLE, 0) // 2
 
     @functools.cache
-    def trial(strategy: Strategy) -> Plan:
-        return _plan(runs[start : start + _SAMPLE], nqubits, costs, strategy)
+    def trial(strategy: Strategy) -> _Trial:
+        return _trial(runs[start : start + _SAMPLE], nqubits, costs, strategy)
 
-    def ranked(strategies: Iterable[Strategy]) -> list[Strategy]:
-        return sorted(strategies, key=lambda strategy: trial(strategy).nanoseconds)
+    def cheapest(*strategies: Strategy) -> Strategy:
+        return min(strategies, key=lambda strategy: trial(strategy).nanoseconds)
 
-    with_cnots = {False, any(run.is_cnot for run in runs)}
-    best = ranked(itertools.starmap(Strategy, itertools.product(widths, with_cnots)))[:2]
+    # One choice at a time, from the width that is best if the gates in a step grow a little faster than it does.
+    first = min(widths, key=lambda width: costs.of_width(nqubits, width) / width**1.3)
+    has_cnots = any(run.is_cnot for run in runs)
+    best = cheapest(Strategy(first, has_cnots), Strategy(first, False))
+    for direction in (1, -1):
+        while (other := best._replace(width=best.width + direction)).width in widths:
+            if (best := cheapest(best, other)) != other:
+                break
     if any(len(run.bases) > 1 and not run.is_cnot for run in runs):
-        best = ranked(strategy._replace(joint_worth=worth) for strategy in best for worth in (2, 1, 16))
-    return trial(best[0]) if len(runs) <= _SAMPLE else _plan(runs, nqubits, costs, best[0])
-
-
-def _plan(runs: Sequence[Run], nqubits: int, costs: Costs, strategy: Strategy) -> Plan:
-    *steps, last = schedule.schedule(runs, nqubits, strategy)
-    width = strategy.width
-    whole = [products.factorise(step.qubits, step.nodes) for step in steps]
-    step_cost = costs.of_step(nqubits, width)
-    limits: dict[int, int] = {}
-    total = 0.0
-    for level in products.by_width(whole):
-        pieces = [piece for product in whole for piece in products.shortened(product, limits)]
-        lengths = [len(product.slices) for product in products.by_width(pieces)[level]]
-        piece_cost = step_cost if level == width else _at(costs.slice, min(2 * level, width))
-        limits[level], cost = _best_limit(lengths, _at(costs.slice, level), piece_cost, costs.factor)
-        total += cost + (step_cost * len(lengths) if level == width else 0)
+        best = cheapest(*(best._replace(joint_worth=worth) for worth in (2, 1, 16)))
+    steps = trial(best).steps if len(runs) <= _SAMPLE else list(schedule.schedule(runs, nqubits, best))
+    whole = trial(best).whole if len(runs) <= _SAMPLE else [products.factorise(s.qubits, s.nodes) for s in steps[:-1]]
+    limits = trial(best).limits if len(runs) > 4 * _SAMPLE else _limits(whole, nqubits, costs)[0]
     final_steps, final_products = [], []
     for step, product in zip(steps, whole):
         for number, piece in enumerate(products.shortened(product, limits)):
             final_steps.append(Step([] if number else step.cnots, piece.qubits, [], step.conditions))
             final_products.append(piece)
-    return Plan([*final_steps, last], final_products, total)
+    return Plan([*final_steps, steps[-1]], final_products)
+
+
+class _Trial(NamedTuple):
+    steps: list[Step]
+    whole: list[Product]
+    limits: dict[int, int]
+    nanoseconds: float
+
+
+def _trial(runs: Sequence[Run], nqubits: int, costs: Costs, strategy: Strategy) -> _Trial:
+    steps = list(schedule.schedule(runs, nqubits, strategy))
+    whole = [products.factorise(step.qubits, step.nodes) for step in steps[:-1]]
+    return _Trial(steps, whole, *_limits(whole, nqubits, costs))
+
+
+def _limits(pieces: Sequence[Product], nqubits: int, costs: Costs) -> tuple[dict[int, int], float]:
+    """The most slices for a product of each width, and the time that the steps then take."""
+    limits: dict[int, int] = {}
+    total, levels = 0.0, products.by_width(pieces)
+    width = max(levels, default=0)
+    for level in list(levels):
+        lengths = [len(product.slices) for product in levels[level]]
+        piece_cost = costs.of_step(nqubits, width) if level == width else _at(costs.slice, min(2 * level, width))
+        limits[level], cost = _best_limit(lengths, _at(costs.slice, level), piece_cost, costs.factor)
+        total += cost + (piece_cost * len(lengths) if level == width else 0)
+        if limits[level] < max(lengths) and level < width:
+            pieces = [piece for product in pieces for piece in products.shortened(product, {level: limits[level]})]
+            levels = products.by_width(pieces)
+    return limits, total
 
 
 def _at(table: dict[int, float], width: int) -> float:

@@ -105,13 +105,19 @@ def shortened(product: Product, limits: dict[int, int]) -> list[Product]:
     """
     slices: list[Node | Halves] = []
     for item in product.slices:
-        if isinstance(item, Halves):
+        if isinstance(item, Halves) and not all(_fits(half, limits) for half in item):
             pairs = itertools.zip_longest(*(shortened(half, limits) for half in item))
             slices += [Halves(*(part or Product(half.qubits, ()) for part, half in zip(pair, item))) for pair in pairs]
         else:
             slices.append(item)
     limit = limits.get(len(product.qubits), len(slices) + 1)
     return [_product(product.qubits, slices[start : start + limit]) for start in range(0, len(slices) or 1, limit)]
+
+
+def _fits(product: Product, limits: dict[int, int]) -> bool:
+    if len(product.slices) > limits.get(len(product.qubits), len(product.slices)):
+        return False
+    return all(_fits(half, limits) for item in product.slices if type(item) is Halves for half in item)
 
 
 def multiply_out(products: Sequence[Product], dtype: Any) -> Array:

@@ -72,7 +72,7 @@ def schedule(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> Iterator[
         if not pending:
             yield Step(cnots, (), [])
             return
-        free, pending = _take(pending, lambda run: run.is_cnot)
+        free, pending = _take(pending, (1 << nqubits) - 1, lambda run: run.is_cnot)
         cnots += [run.nodes[0].qubits for run in free]
         if not pending:
             continue
@@ -80,16 +80,16 @@ def schedule(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> Iterator[
             taken, chosen = [pending[0]], pending.pop(0).nodes[0].mask
         else:
             chosen = _best_qubits(pending, strategy)
-            taken, pending = _take(pending, _fitting(chosen, strategy.with_cnots))
-            trailing, taken = _take(taken[::-1], lambda run: run.is_cnot)  # those are free in the next step
+            taken, pending = _take(pending, chosen, _fitting(strategy.with_cnots))
+            trailing, taken = _take(taken[::-1], chosen, lambda run: run.is_cnot)  # those are free in the next step
             taken, pending = taken[::-1], trailing[::-1] + pending
         nodes = [node for run in taken for node in run.nodes]
         yield Step(cnots, _padded(chosen, nodes[0].conditions, nqubits, strategy.width), nodes, nodes[0].conditions)
         cnots = []
 
 
-def _fitting(qubits: int, with_cnots: bool) -> Callable[[Run], bool]:
-    return lambda run: not (run.mask & ~qubits or run.is_alone or (run.is_cnot and not with_cnots))
+def _fitting(with_cnots: bool) -> Callable[[Run], bool]:
+    return lambda run: not (run.is_alone or (run.is_cnot and not with_cnots))
 
 
 def _padded(chosen: int, conditions: Controls, nqubits: int, width: int) -> Qubits:
@@ -97,20 +97,24 @@ def _padded(chosen: int, conditions: Controls, nqubits: int, width: int) -> Qubi
     return tuple(sorted(range(nqubits), key=lambda qubit: (not chosen >> qubit & 1, qubit in controls))[:width])
 
 
-def _take(runs: list[Run], is_wanted: Callable[[Run], bool]) -> tuple[list[Run], list[Run]]:
-    """The wanted runs that commute to the front, and the rest."""
-    taken, left = [], []
+def _take(runs: list[Run], qubits: int, is_wanted: Callable[[Run], bool]) -> tuple[list[Run], list[Run]]:
+    """The wanted runs within the mask `qubits` that commute to the front, and the rest."""
+    taken: list[Run] = []
+    left: list[Run] = []
     passable: dict[int, str] = {}  # on each qubit that a left run is on, the basis that gets past it
-    for run in runs:
-        if is_wanted(run) and all(
-            qubit not in passable or basis == passable[qubit] != "" for qubit, basis in run.bases.items()
-        ):
+    closed = 0  # the qubits where none does
+    for place, run in enumerate(runs):
+        if not qubits & ~closed:
+            return taken, left + runs[place:]
+        is_open = not run.mask & (closed | ~qubits) and is_wanted(run)
+        if is_open and all(passable.get(qubit, basis) == basis for qubit, basis in run.bases.items()):
             taken.append(run)
-        else:
-            left.append(run)
+            continue
+        left.append(run)
+        if run.mask & qubits & ~closed:
             for qubit, basis in run.bases.items():
-                if passable.setdefault(qubit, basis) != basis:
-                    passable[qubit] = ""
+                if not basis or passable.setdefault(qubit, basis) != basis:
+                    closed |= 1 << qubit
     return taken, left
 
 

@@ -13,8 +13,8 @@ import tracer
 from blocks.circuits import matrices, paulis
 from blocks.circuits.block import Array, Placed
 from blocks.circuits.gates import Gate, Parametrised
+from blocks.circuits.paulis import ROUNDING
 from blocks.engine.planner import COSTS
-from blocks.engine.subspace import ROUNDING
 
 _MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
 # Nanoseconds on a CPU, for an energy and its gradient.
@@ -121,13 +121,12 @@ def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Arra
 
 
 def _rotations(leaf: Placed) -> list[_Rotation] | None:
-    gate = leaf.block
-    if not isinstance(gate, Parametrised) or (terms := paulis.generator_terms(leaf)) is None:
+    if (terms := paulis.generator_terms(leaf)) is None or (len(terms) > 1 and not paulis.all_commute(terms)):
         return None
-    (angle,) = gate.angles
+    (angle,) = leaf.block.angles
     base: Array
     key: Hashable
-    if not gate.is_traced:
+    if not tracer.is_traced(angle):
         base, key, scale = 1.0, None, angle
     elif (form := tracer.linear_form(angle)).offset:
         base, key, scale = angle, id(angle), 1

@@ -8,10 +8,7 @@ import numpy as np
 
 from blocks.circuits import paulis
 from blocks.circuits.block import Array, Block, checked
-from blocks.circuits.paulis import Term
-
-# What is left of weights that cancel, relative to the largest.
-ROUNDING = 1e-14
+from blocks.circuits.paulis import ROUNDING, Term
 
 Groups = Sequence[Sequence[Term]]  # of words that flip the same qubits
 
@@ -37,7 +34,7 @@ def by_flips(operator: Block, role: str) -> Groups:
 
 def _elements(group: Sequence[Term], states: Array) -> Array:
     """The group takes ψ to `elements * ψ[states ^ x]`."""
-    weights = np.array([weight * paulis.row_phase(x, z) for x, z, weight, _ in group])
+    weights: Array = np.array([weight * paulis.row_phase(x, z) for x, z, weight, _ in group])
     weights = weights if weights.imag.any() else weights.real
     values = sum(weight * paulis.signs(term.z, states) for weight, term in zip(weights, group))
     return np.where(np.abs(values) > ROUNDING * np.abs(weights).max(), values, 0)

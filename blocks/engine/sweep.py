@@ -45,9 +45,8 @@ def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterat
 
 def _real_form(matrices: Array) -> Array:
     """The real matrices that do the same to rows of interleaved real and imaginary parts."""
-    re, im = matrices.mT.real, matrices.mT.imag
-    size = 2 * matrices.shape[-1]
-    return np.stack([np.stack([re, im], -1), np.stack([-im, re], -1)], 2).reshape(-1, size, size)
+    size, units = 2 * matrices.shape[-1], np.array([[[1, -1j]], [[1j, 1]]], matrices.dtype)
+    return (matrices.mT[:, :, None, :, None] * units).real.reshape(-1, size, size)
 
 
 def _pairs(vector: Array) -> Array:
@@ -86,7 +85,7 @@ class _Sweep:
             final, stored = self._forward(vector, weights, not self._is_reversible)
             return final, (final if self._is_reversible else None, stored, weights)
 
-        sweep.defvjp(keep_states, lambda saved, change: self._backward(*saved, change))
+        sweep.defvjp(keep_states, self._backward)
         return sweep(vector, weights)
 
     def _conditions(self, places: Array) -> Array | None:
@@ -104,7 +103,7 @@ class _Sweep:
             rows, stored = tracer.scan(apply_step, rows.reshape(-1, weights.shape[-1]), steps)
         return _vector_after(rows, gather.of(-1)), stored
 
-    def _backward(self, final: Array | None, stored: Array | None, weights: Array | None, change: Array) -> Any:
+    def _backward(self, saved: Any, change: Array) -> Any:
         """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
 
         def undo_step(carry: Any, step: Any) -> Any:
@@ -116,6 +115,7 @@ class _Sweep:
             gradient = self._times(columns if kept is None else kept.T, _where_met(condition, later, 0))
             return (columns, _where_met(condition, self._times(later, adjoint), later)), gradient
 
+        final, stored, weights = saved
         rows, gradient, gather = _pairs(change), None, gathers.gather_of(self._moves.backward)
         if weights is not None:
             size, conditions, columns, undoing = weights.shape[-1], self._moves.conditions[:-1], None, None

@@ -52,8 +52,12 @@ def _traced_elements(terms: Sequence[Term], basis: Array, is_complex: bool) -> t
         rows, columns = subspace.places(x, basis)
         if len(rows):
             signs = paulis.signs(np.array([terms[number].z for number in numbers]), basis[rows, None])
-            _, firsts, chosen = np.unique(signs.view(f"V{len(numbers)}").ravel(), return_index=True, return_inverse=True)
-            by_width[len(numbers), (len(firsts) - 1).bit_length()].append((numbers, signs[firsts], rows, columns, chosen))
+            _, firsts, chosen = np.unique(
+                signs.view(f"V{len(numbers)}").ravel(), return_index=True, return_inverse=True
+            )
+            by_width[len(numbers), (len(firsts) - 1).bit_length()].append(
+                (numbers, signs[firsts], rows, columns, chosen)
+            )
     sums, count, entries = [weights[:1] * 0], 1, [np.zeros((3, 0), np.int32)]
     for batch in by_width.values():
         length = max(len(group[1]) for group in batch)

@@ -9,7 +9,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, placed_leaves
+from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, one_number, placed_leaves
 from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
 from blocks.circuits.gates import Gate, matblock
 from blocks.circuits.measurements import When
@@ -73,7 +73,7 @@ def _image(block: Block, qubits: Qubits, vector: Array, width: Width) -> Array:
         case Add():
             return sum(map(of, block.children()), np.zeros_like(vector))
         case When():
-            return np.where(block.condition, of(block.block), vector)
+            return np.where(one_number(block.condition) != 0, of(block.block), vector)
         case Reflection():
             return of(block.as_sum())
         case Projector():
@@ -108,6 +108,12 @@ def _operator(block: Block, qubits: Qubits) -> chebyshev.Operator:
     return chebyshev.Operator(
         data if is_traced else None, multiply, lambda _, vector: multiply(adjoint(data), vector), bound, is_hermitian
     )
+
+
+def plain_matrix(leaves: Sequence[Placed], nqubits: int) -> Array:
+    """For leaves without traced values, even during a trace."""
+    with tracer.outside_any_trace():
+        return matrix(leaves, nqubits, complex)
 
 
 def matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any, width: Width = None) -> Array:

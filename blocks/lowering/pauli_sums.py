@@ -62,7 +62,7 @@ def _passes(terms: Sequence[Term], size: int, keeps_passes: bool = False) -> lis
 
 
 def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int, keeps_passes: bool) -> _Passes:
-    is_inline = max(map(len, chunks)) <= _MOST_WORDS_INLINE and not keeps_passes
+    is_inline = max(map(len, chunks)) <= _MOST_WORDS_INLINE and not keeps_passes and tracer.is_tracing()
     turns = math.ceil(len(chunks) / max(_AMPLITUDES_AT_ONCE // size, _PASSES_AT_ONCE if is_inline else 1))
     numbers: Array = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
     for row, chunk in zip(numbers, chunks):
@@ -123,7 +123,9 @@ def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
         if high.shape[1] > _MOST_WORDS_INLINE:
             scales = high.mT @ low if high.dtype.kind != "c" else high.real.mT @ low + 1j * (high.imag.mT @ low)
         else:
-            scales = functools.reduce(operator.add, (high[:, k, :, None] * low[:, k, None] for k in range(high.shape[1])))
+            scales = functools.reduce(
+                operator.add, (high[:, k, :, None] * low[:, k, None] for k in range(high.shape[1]))
+            )
         flipped = _flipped(vector, None) if rows is None else _take(vector, rows[:, :, None] ^ indices.halves(size)[1])
         return total + np.sum(scales * flipped, 0).ravel(), None
 

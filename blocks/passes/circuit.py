@@ -5,12 +5,16 @@ from __future__ import annotations
 import abc
 import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 import tracer
-from blocks.circuits import named
-from blocks.circuits.block import Placed
+from blocks.circuits import named, structure
+from blocks.circuits.block import Placed, Scale, placed_leaves
+from blocks.circuits.composites import control
+from blocks.circuits.measurements import When, WhenMeasured
 
 if TYPE_CHECKING:
     from blocks.passes.rules import Rule
@@ -28,6 +32,21 @@ class Circuit:
     def __str__(self) -> str:
         main = function_text(f"circuit @main({self.nqubits} qubits)", self.operations)
         return "\n".join([*(rule.text() for rule in self.rules.values()), main])
+
+
+def flattened(leaves: Iterable[Placed]) -> Iterator[Placed]:
+    """With a plain phase as a gate, and with the controls of a condition moved inside it."""
+    for leaf in leaves:
+        block, qubits, controls = leaf
+        if isinstance(block, Scale) and structure.is_phase(block.weight):
+            yield from flattened(placed_leaves(block.block, qubits, controls))
+            yield Placed(named.phase(np.angle(block.weight)), qubits[:1], controls)
+        elif isinstance(block, When | WhenMeasured) and controls:
+            size, values = len(qubits) + len(controls), [value for _, value in controls]
+            inner = control(size, range(len(qubits), size), range(len(qubits)), block.block, values)
+            yield Placed(block.replaced(block=inner, nqubits=size), (*qubits, *dict(controls)))
+        else:
+            yield leaf
 
 
 def function_text(head: str, operations: Sequence[Placed]) -> str:

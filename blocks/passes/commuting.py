@@ -9,16 +9,13 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeGuard
 
-import numpy as np
-
 from blocks.circuits import named, paulis
 from blocks.circuits.block import Block, Placed
 from blocks.circuits.gates import ConstantGate, Gate, Kind, Parametrised
-from blocks.lowering import linear_maps
 
 # Gates that commute qubit by qubit are passed at any distance. This many others are tested on each qubit.
 _MOST_TESTED = 32
-_WIDEST_TESTED = 5
+_MOST_PRODUCTS = 1024
 
 
 @dataclass(slots=True, eq=False)
@@ -81,22 +78,9 @@ def _bases(leaf: Placed) -> Iterator[tuple[int, str]]:
 
 def _commute(a: Placed, b: Placed) -> bool:
     """Whether they are known to, at any angles."""
-    words = _word(a), _word(b)
-    if words[0] and words[1]:
-        return paulis.words_commute(words[0], words[1])
     qubits = list(dict.fromkeys(qubit for leaf in (a, b) for qubit in (*leaf.qubits, *dict(leaf.controls))))
     forms = [_form(leaf, qubits) for leaf in (a, b)]
-    return len(qubits) <= _WIDEST_TESTED and None not in forms and _matrices_commute(*forms, len(qubits))
-
-
-def _word(leaf: Placed) -> tuple[int, int] | None:
-    block = leaf.block
-    word = (
-        block.kind.word
-        if isinstance(block, Parametrised)
-        else isinstance(block, ConstantGate) and paulis.LETTERS.get(block)
-    )
-    return paulis.masks(word, leaf.qubits) if word and not leaf.controls else None
+    return None not in forms and _forms_commute(*forms)
 
 
 def _form(leaf: Placed, order: list[int]) -> tuple[Any, ...] | None:
@@ -109,14 +93,14 @@ def _form(leaf: Placed, order: list[int]) -> tuple[Any, ...] | None:
 
 
 @functools.lru_cache(4096)
-def _matrices_commute(a: tuple[Any, ...], b: tuple[Any, ...], nqubits: int) -> bool:
-    def matrix(gate: Any, *place: Any) -> Any:
-        if isinstance(gate, Kind):  # at an angle at which it has its generator's eigenspaces
-            gate = gate(1 / (1 + np.abs(gate.generator.elements).sum()) if gate.generator else 1)
-        return np.asarray(linear_maps.matrix([Placed(gate, *place)], nqubits, complex))
-
-    first, second = matrix(*a), matrix(*b)
-    return bool(np.abs(first @ second - second @ first).max() < 1e-15)
+def _forms_commute(*forms: tuple[Any, ...]) -> bool:
+    a, b = (
+        paulis.generator_terms(Placed(gate(0), *place))
+        if isinstance(gate, Kind)
+        else paulis.terms_of_leaf(Placed(gate, *place))
+        for gate, *place in forms
+    )
+    return a is not None and b is not None and len(a) * len(b) <= _MOST_PRODUCTS and not paulis.commutator(a, b)
 
 
 def is_additive(block: Block) -> TypeGuard[Parametrised]:

@@ -31,6 +31,15 @@ def _gate_name(gate: Any) -> str:
     raise TypeError(f"a gate set holds gates such as H or Rz, or names such as 'C(H)', not {gate!r}")
 
 
+_NAMES = set(map(_gate_name, (*named.CONSTANTS, *named.KINDS)))
+_FAMILY = re.compile(r"R[xyz]+|C\d*\(.+\)|matblock|rot|reflect|time_evolve|.+†")
+
+
+def _described(leaf: Placed) -> str:
+    is_doubtful = isinstance(leaf.block, Gate) and not leaf.block.is_unitary
+    return named.name_of(leaf) + " (not known to be unitary to 1e-11)" * is_doubtful
+
+
 def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
@@ -78,7 +87,10 @@ class Decompose(CircuitPass):
         leaves = list(search.normalised(circuit.operations))
         gates = [leaf for leaf in leaves if _needs_a_rule(leaf)]
         chosen = search.cheapest_rules(gates, {"phase": 0, **self.gates}, lambda name: fixed.get(name, allowed), fixed)
-        if stuck := sorted({named.name_of(leaf) for leaf in gates if search.node_of(leaf) not in chosen}):
+        for gate, (only,) in fixed.items():
+            if gate not in _NAMES and gate != named.name_of(only.example) and not _FAMILY.fullmatch(gate):
+                raise ValueError(f"{gate!r} is not a known gate, or the one that its fixed rule {only.name} is for")
+        if stuck := sorted({_described(leaf) for leaf in gates if search.node_of(leaf) not in chosen}):
             raise ValueError(self._unreachable(stuck))
 
         operations, global_phase, pending = [], AngleSum(), leaves[::-1]
@@ -103,12 +115,11 @@ class Decompose(CircuitPass):
             "" if self.target_rules is None else f" by the rules {', '.join(map(str, self.target_rules)) or '(none)'}"
         )
         limit += "".join(f", with {gate} fixed to {item}" for gate, item in (self.fixed or {}).items())
-        names = set(map(_gate_name, (*named.CONSTANTS, *named.KINDS)))
         hints = [
             f" Did you mean {match!r} for {gate!r}?"
             for gate in self.gates
-            for match in names
-            if gate not in names and gate.lower() == match.lower()
+            for match in _NAMES
+            if gate not in _NAMES and gate.lower() == match.lower()
         ]
         return (
             f"decompose cannot take {', '.join(stuck)} to the gate set {{{', '.join(self.gates)}}}{limit}: "

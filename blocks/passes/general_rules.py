@@ -26,15 +26,18 @@ def _rule_with(example: Placed) -> Callable[[Body], Body]:
     return register
 
 
+def _turns_to_z(word: str) -> list[Block]:
+    return [put(len(word), qubit, H if letter == "X" else SX) for qubit, letter in enumerate(word) if letter != "Z"]
+
+
 @_rule_with(placed(word_rotation("XYZ")(0.1)))
 def word_to_rz(gate: Any, count: int) -> Block | None:
     word = gate.kind.word if isinstance(gate, Parametrised) else None
     if not word or len(word) < 2:
         return None
     n = len(word)
-    turns = [put(n, qubit, H if letter == "X" else SX) for qubit, letter in enumerate(word) if letter != "Z"]
     ladder = [put(n, (qubit, qubit + 1), CNOT) for qubit in range(n - 1)]
-    return Within(chain(turns + ladder), put(n, n - 1, Rz(*gate.angles)))
+    return Within(chain(_turns_to_z(word) + ladder), put(n, n - 1, Rz(*gate.angles)))
 
 
 @_rule_with(placed(word_rotation("XY")(0.1)))
@@ -42,8 +45,7 @@ def pair_to_rzz(gate: Any, count: int) -> Block | None:
     word = gate.kind.word if isinstance(gate, Parametrised) else None
     if not word or len(word) != 2 or word == "ZZ":
         return None
-    turns = chain(put(2, qubit, H if letter == "X" else SX) for qubit, letter in enumerate(word) if letter != "Z")
-    return Within(turns, word_rotation("ZZ")(*gate.angles))
+    return Within(chain(_turns_to_z(word)), word_rotation("ZZ")(*gate.angles))
 
 
 @_rule_with(placed(Rz(0.1), 4))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,9 +12,9 @@ import numpy as np
 from blocks.circuits import named
 from blocks.circuits.block import Block, Placed, checked, placed_leaves
 from blocks.circuits.composites import Put
-from blocks.circuits.gates import ConstantGate, Kind, Parametrised, is_close, sample_angles
+from blocks.circuits.gates import ConstantGate, Kind, Parametrised, is_close, sample_angles, within_domain
 from blocks.lowering import linear_maps
-from blocks.passes.circuit import function_text
+from blocks.passes.circuit import flattened, function_text
 
 RULES: dict[str, Rule] = {}
 
@@ -36,7 +37,8 @@ class Rule:
         if body is None:
             return None
         unused = len(controls) + len(qubits) - body.nqubits
-        return placed_leaves(body, tuple(qubit for qubit, _ in controls[unused:]) + qubits, controls[:unused])
+        places = tuple(qubit for qubit, _ in controls[unused:]) + qubits
+        return list(flattened(placed_leaves(body, places, controls[:unused])))
 
     def text(self) -> str:
         gate, qubits, controls = self.example
@@ -51,14 +53,24 @@ class Rule:
     def check(self, leaves: Sequence[Placed]) -> None:
         for leaf in leaves:
             nqubits = len(leaf.qubits) + len(leaf.controls)
-            wanted, found = (
-                np.asarray(linear_maps.matrix(side, nqubits, complex)) for side in ([leaf], self.applied(leaf) or [])
-            )
-            if not is_close(found, wanted) and np.isfinite(wanted).all():
+            sides = [leaf], self.applied(leaf) or []
+            wanted, found = (linear_maps.plain_matrix(side, nqubits) for side in sides)
+            if not is_close(found, wanted):
                 angle = np.angle(np.vdot(found, wanted))
                 is_phase = is_close(found * np.exp(1j * angle), wanted)
                 cause = f"only the global phase differs: add phase({angle:.12g})" if is_phase else "the matrices differ"
                 raise ValueError(f"the rule {self.name} is wrong for {leaf.block.label()}: {cause}")
+
+
+def _samples(gate: Kind | ConstantGate) -> list[Block]:
+    if isinstance(gate, ConstantGate):
+        return [gate]
+    rows = [row for row in sample_angles(len(gate.angle_names)) if max(map(abs, row)) <= 10]
+    with np.errstate(all="ignore"):
+        matrices = [within_domain(lambda *angles: gate(*angles).matrix(complex), row) for row in rows]
+    if not (found := [gate(*row) for row, m in zip(rows, matrices) if m is not None and np.isfinite(m).all()]):
+        raise ValueError(f"a rule for {gate} cannot be checked, since the gate is not defined at angles from −10 to 10")
+    return list(found)
 
 
 def placed(gate: Block, count: int = 0) -> Placed:
@@ -77,10 +89,7 @@ def rule(
 
     def decorate(function: Callable[..., Block]) -> Rule:
         made = unchecked_rule(gate, function, name, controls)
-        if isinstance(gate, Kind):
-            made.check([placed(gate(*angles), controls) for angles in sample_angles(len(gate.angle_names))[:12]])
-        else:
-            made.check([made.example])
+        made.check([placed(sample, controls) for sample in _samples(gate)])
         if register:
             RULES[made.name] = made
         return made
@@ -104,18 +113,24 @@ def unchecked_rule(gate: Any, function: Callable[..., Block], name: str | None =
     def body(given: Block, count: int) -> Block | None:
         if count < len(example.controls) or not isinstance(given, ConstantGate | Parametrised):
             return None
-        if target not in (getattr(given, "kind", given), _adjoint_if_unnamed(given)):
+        if (variant := _variants(given).get(target)) is None:
             return None
         block = checked(function(*given.angles))
         if block.nqubits != size:
             raise ValueError(f"the rule {name} must give a block on {size} qubits, not {block.nqubits}")
-        return block if getattr(given, "kind", given) == target else block.adjoint()
+        return variant(block)
 
     return Rule(name, body, example)
 
 
-def _adjoint_if_unnamed(gate: ConstantGate | Parametrised) -> Any:
-    """A rule for a user's gate serves for its adjoint too."""
-    if isinstance(gate, ConstantGate):
-        return None if gate in named.CONSTANTS else gate.adjoint()
-    return None if gate.kind.inverse else gate.kind.adjoint
+def _variants(gate: ConstantGate | Parametrised) -> dict[Any, Callable[[Block], Block]]:
+    """The gates whose rules serve for this one, with what to make of their bodies."""
+    own: Any = getattr(gate, "kind", gate)
+    if own in named.CONSTANTS or getattr(own, "inverse", None):
+        return {own: _same}
+    adjoint, conjugate = (own.adjoint, own.conjugate) if isinstance(own, Kind) else (own.adjoint(), own.conjugate())
+    return {conjugate: operator.methodcaller("conjugate"), adjoint: operator.methodcaller("adjoint"), own: _same}
+
+
+def _same(block: Block) -> Block:
+    return block

@@ -2,17 +2,13 @@
 
 import dataclasses
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 import tracer
-from blocks.circuits import named, structure
-from blocks.circuits.block import Block, Placed, Scale, checked, placed_leaves
-from blocks.circuits.composites import chain_of, control
-from blocks.circuits.measurements import When, WhenMeasured
-from blocks.passes.circuit import Circuit, CircuitPass
+from blocks.circuits.block import Block, Placed, checked, placed_leaves
+from blocks.circuits.composites import chain_of
+from blocks.passes.circuit import Circuit, CircuitPass, flattened
 from blocks.passes.fuse_gates import FuseGates
 
 
@@ -41,7 +37,7 @@ def _run(
                 tracer.PassRecord(name, seconds, circuit.op_counts(), 1 + len(circuit.rules), str(circuit), [])
             )
 
-    circuit = Circuit(nqubits, list(_flattened(leaves)))
+    circuit = Circuit(nqubits, list(flattened(leaves)))
     record("circuit", circuit, time.perf_counter())
     for step in passes:
         start = time.perf_counter()
@@ -51,27 +47,12 @@ def _run(
     return circuit.operations
 
 
-def _flattened(leaves: Iterable[Placed]) -> Iterator[Placed]:
-    """With a plain phase as a gate, and with the controls of a condition moved inside it."""
-    for leaf in leaves:
-        block, qubits, controls = leaf
-        if isinstance(block, Scale) and structure.is_phase(block.weight):
-            yield from _flattened(placed_leaves(block.block, qubits, controls))
-            yield Placed(named.phase(np.angle(block.weight)), qubits[:1], controls)
-        elif isinstance(block, When | WhenMeasured) and controls:
-            size, values = len(qubits) + len(controls), [value for _, value in controls]
-            inner = control(size, range(len(qubits), size), range(len(qubits)), block.block, values)
-            yield Placed(block.replaced(block=inner, nqubits=size), (*qubits, *dict(controls)))
-        else:
-            yield leaf
-
-
 def _run_everywhere(step: CircuitPass, circuit: Circuit) -> Circuit:
     """On the circuit, and on those inside its sums, multiples and conditions."""
 
     def inside(child: Block) -> Block:
         operations = _run_everywhere(
-            step, Circuit(child.nqubits, list(_flattened(placed_leaves(child))), circuit.rules)
+            step, Circuit(child.nqubits, list(flattened(placed_leaves(child))), circuit.rules)
         ).operations
         return chain_of(child.nqubits, operations)
 

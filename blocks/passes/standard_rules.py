@@ -17,8 +17,11 @@ from blocks.circuits.named import (
     H,
     ISWAPdag,
     Rx,
+    Rxx,
     Ry,
+    Ryy,
     Rz,
+    Rzz,
     S,
     Sdag,
     SXdag,
@@ -33,11 +36,8 @@ from blocks.circuits.named import (
     phase,
     shift,
     single_excitation,
-    word_rotation,
 )  # fmt: skip
 from blocks.passes.rules import RULES, unchecked_rule
-
-Rxx, Ryy, Rzz = map(word_rotation, ("XX", "YY", "ZZ"))
 
 
 def _add(name: str, gate: Any, function: Callable[..., Block], controls: int = 0) -> None:

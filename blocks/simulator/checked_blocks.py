@@ -29,7 +29,7 @@ def rot(generator: Block, angle: Array) -> Block:
         return Put(nqubits, generator.qubits, rot(generator.block, angle))
     if structure.has_traced_values(generator):
         raise TypeError("the generator of rot cannot depend on traced values: use time_evolve")
-    matrix = np.asarray(linear_maps.matrix(placed_leaves(generator), nqubits, complex))
+    matrix = linear_maps.plain_matrix(placed_leaves(generator), nqubits)
     if not (gates.is_close(matrix, matrix.conj().T) and gates.is_close(matrix @ matrix, np.eye(len(matrix)))):
         raise ValueError("the generator of rot must be Hermitian, and its square the identity: or use time_evolve")
     return gates.evolution_kind(gates.ConstantGate(generator.label(), matrix), "rot")(angle)

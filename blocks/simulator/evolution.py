@@ -14,6 +14,7 @@ from blocks.engine import moves, sector
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
+from blocks.simulator import compiling
 
 
 class Amplitudes(NamedTuple):
@@ -32,6 +33,13 @@ class Amplitudes(NamedTuple):
 
 
 def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any, is_mixed: bool) -> Amplitudes:
+    if compiling.is_worth_compiling(compiling.gates_in(leaves) << is_mixed, nqubits << is_mixed):
+
+        def evolved(values: Array) -> Array:
+            given = start if start.basis is not None else Amplitudes(values)
+            return evolve(given, leaves, nqubits, dtype, is_mixed).vector(nqubits << is_mixed, dtype)
+
+        return Amplitudes(tracer.jit(evolved)(start.values))
     leaves, width = after_active_passes(leaves, nqubits), active_width()
     if is_mixed:
         leaves, nqubits = list(doubled(leaves, nqubits)), 2 * nqubits

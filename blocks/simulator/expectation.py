@@ -10,7 +10,7 @@ from blocks.circuits.block import Array, Block, placed_leaves
 from blocks.circuits.paulis import Term
 from blocks.lowering import in_sector, linear_maps, pauli_sums
 from blocks.passes.fuse_gates import active_width
-from blocks.simulator import randomness
+from blocks.simulator import compiling, randomness
 from blocks.simulator.state import State, checked_state, over_batch
 
 _ZERO = [Term(0, 0, 0)]
@@ -54,7 +54,10 @@ def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
         return np.sum(pauli_sums.weights_of(terms, state.dtype) * pauli_sums.traces(terms, state.flat()))
     values, basis = state.amplitudes()
     value = None if basis is None else in_sector.expectation(terms, basis, values)
-    return pauli_sums.expectation(terms, state.flat()) if value is None else value
+    if value is not None:
+        return value
+    gates = compiling.GATES_IN_A_WORD * len(terms)
+    return compiling.run(gates, state.nqubits, lambda vector: pauli_sums.expectation(terms, vector), state.flat())
 
 
 def _word_by_word(sums: Sequence[list[Term]], state: State, shots: int | None, seed: Array | None) -> Array:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 import tracer
@@ -67,30 +69,33 @@ def fidelity(a: State, b: State) -> Array:
             return np.abs(np.vdot(a.flat(), b.flat()))
         if not isinstance(a, DensityMatrix):
             return _root(np.vdot(a.flat(), b.elements() @ a.flat()).real)
-        return _uhlmann(a.elements(), b.elements())
+        return tracer.jax_call(_uhlmann, a.elements(), b.elements())[()]
 
     return over_batch(of_pair, a, b)
 
 
-def _uhlmann_parts(a: Array, b: Array) -> tuple[Array, Any]:
-    def factor(matrix: Array) -> Array:
-        values, vectors = np.linalg.eigh(matrix)
-        return vectors * np.sqrt(np.where(_significant(values), values, 0))
+def _uhlmann_parts(a: Any, b: Any) -> tuple[Any, list[Any]]:
+    """The fidelity, and its gradient in each matrix. Those of eigenvectors are infinite where eigenvalues repeat."""
+
+    def factor(matrix: Any) -> Any:
+        values, vectors = jnp.linalg.eigh(matrix)
+        return vectors * jnp.sqrt(jnp.where(_significant(values), values, 0))
 
     of_a, of_b = factor(a), factor(b)
-    left, values, right = np.linalg.svd(np.conj(of_a).T @ of_b)
-    return values.sum(), (of_b @ np.conj(right).T, of_a @ left, values)
+    left, values, right = jnp.linalg.svd(of_a.conj().T @ of_b, full_matrices=False)
+    weights = 0.5 / jnp.where(_significant(values), values, np.inf)
+    return values.sum(), [(side * weights) @ side.conj().T for side in (of_b @ right.conj().T, of_a @ left)]
 
 
-def _uhlmann_back(saved: Any, change: Array) -> list[Array]:
-    """The derivatives of eigenvectors are infinite where eigenvalues repeat, and this needs none."""
-    *sides, values = saved
-    weights = change / 2 / np.where(_significant(values), values, np.inf)
-    return [(side * weights) @ np.conj(side).T for side in sides]
+@jax.custom_jvp
+def _uhlmann(a: Any, b: Any) -> Any:
+    return _uhlmann_parts(a, b)[0]
 
 
-_uhlmann = tracer.custom_vjp(lambda a, b: _uhlmann_parts(a, b)[0])
-_uhlmann.defvjp(_uhlmann_parts, _uhlmann_back)
+@_uhlmann.defjvp
+def _uhlmann_change(matrices: Any, changes: Any) -> Any:
+    value, gradients = _uhlmann_parts(*matrices)
+    return value, sum(jnp.vdot(gradient, change).real for gradient, change in zip(gradients, changes))
 
 
 def tracedist(a: State, b: State) -> Array:

@@ -12,6 +12,7 @@ from blocks.engine import subspace
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
+from blocks.simulator import compiling
 from blocks.simulator.evolution import doubled
 from blocks.simulator.preparation import complex_dtype
 from blocks.simulator.state import DensityMatrix, State
@@ -48,4 +49,8 @@ def superoperator(block: Block, dtype: Any = np.complex128) -> Array:
 def _matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any) -> Array:
     if len(leaves) == 1 and isinstance(leaves[0].block, Gate) and leaves[0].qubits == tuple(range(nqubits)):
         return leaves[0].block.matrix(dtype)
-    return linear_maps.matrix(leaves, nqubits, dtype, active_width() if len(leaves) >= _FEWEST_FUSED else None)
+
+    def matrix() -> Array:
+        return linear_maps.matrix(leaves, nqubits, dtype, active_width() if len(leaves) >= _FEWEST_FUSED else None)
+
+    return compiling.run(compiling.gates_in(leaves), 2 * nqubits, matrix)

@@ -43,13 +43,15 @@ def product_state(nqubits: int, bits: Any, dtype: Any = np.complex128) -> State:
     size = _size(nqubits)
     if isinstance(bits, str | list | tuple) or np.ndim(bits):
         digits = [{"0": 0, "1": 1}.get(digit, -1) for digit in reversed(bits)] if isinstance(bits, str) else list(bits)
-        if len(digits) != nqubits or any(not tracer.is_traced(digit) and digit not in (0, 1) for digit in digits):
-            raise ValueError(f"a product state of {nqubits} qubits needs as many bits of 0 or 1, not {bits!r}")
-        bits = matrices.stacked(digits).astype(np.int64) @ (1 << np.arange(nqubits))
+        bits = matrices.stacked(digits or [-1])
+        is_valid = len(bits) == nqubits and np.all((bits == 0) | (bits == 1))
+        tracer.require(is_valid, f"a product state of {nqubits} qubits needs as many bits of 0 or 1")
+        bits = bits.astype(np.int64) @ (1 << np.arange(nqubits))
+    if np.result_type(bits).kind not in "iub":
+        raise TypeError(f"the index of a basis state is an integer, not {np.result_type(bits)}")
+    tracer.require((bits >= 0) & (bits < size), f"the basis states of {nqubits} qubits count from 0 to {size - 1}")
     if tracer.is_traced(bits):
         return State(nqubits, dtype, indices.matching(size, size - 1, bits).astype(complex_dtype(dtype)))
-    if not 0 <= operator.index(bits) < size:
-        raise ValueError(f"the basis states of {nqubits} qubits count from 0 to {size - 1}, and {bits} is not one")
     return _even_over(nqubits, [bits], dtype)
 
 
@@ -66,7 +68,8 @@ def ghz_state(nqubits: int, dtype: Any = np.complex128) -> State:
 def random_state(nqubits: int, seed: Any = None, dtype: Any = np.complex128, batch: int | None = None) -> State:
     """From the Haar measure."""
     shape = (_size(nqubits),) if batch is None else (operator.index(batch), _size(nqubits))
-    return from_vector(randomness.complex_normal(randomness.seeds(seed), shape), dtype, normalize=True)
+    vector = randomness.complex_normal(randomness.seeds(seed), shape)
+    return from_vector(vector / np.linalg.norm(vector, axis=-1, keepdims=True), dtype)
 
 
 def _complex_array(given: Any, dtype: Any, role: str, axes: int) -> Array:
@@ -84,8 +87,7 @@ def from_vector(amplitudes: Any, dtype: Any = None, normalize: bool = False) -> 
     vector = _complex_array(amplitudes, dtype, "a vector of amplitudes", 1)
     if normalize:
         norm = np.sqrt(np.sum(vector.real**2 + vector.imag**2, -1, keepdims=True))
-        if not tracer.is_traced(norm) and not norm.all():
-            raise ValueError("a vector of zeros cannot be normalised")
+        tracer.require(np.all(norm != 0), "a vector of zeros cannot be normalised")
         vector = vector / norm
     return State(vector.shape[-1].bit_length() - 1, vector.dtype, vector)
 
@@ -93,8 +95,13 @@ def from_vector(amplitudes: Any, dtype: Any = None, normalize: bool = False) -> 
 def density_matrix(source: Any, dtype: Any = None) -> DensityMatrix:
     """|ψ⟩⟨ψ| for a state, or the mixed state with these elements. Axes before the last two are a batch."""
     if isinstance(source, State):
-        return mixed(source) if dtype is None else density_matrix(mixed(source).elements(), dtype)
+        state = mixed(source)
+        return state if dtype is None else state.holding(state.flat().astype(complex_dtype(dtype)))
     matrix = _complex_array(source, dtype, "a density matrix", 2)
-    if not tracer.is_traced(matrix) and not np.allclose(matrix, matrix.conj().mT, atol=1e-6):
-        raise ValueError("a density matrix must be Hermitian")
+    if not tracer.is_traced(matrix):  # a derivative varies the elements one by one
+        is_hermitian, populations = (
+            np.allclose(matrix, matrix.conj().mT, atol=1e-6),
+            np.diagonal(matrix, 0, -2, -1).real,
+        )
+        tracer.require(is_hermitian and populations.min() > -1e-6, "a density matrix is Hermitian, and not negative")
     return DensityMatrix(matrix.shape[-1].bit_length() - 1, matrix.dtype, matrix.reshape(*matrix.shape[:-2], -1))

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+import tracer
 from blocks.circuits import paulis, structure
 from blocks.circuits.block import Add, Block, Chain, Placed, checked, placed_leaves, walk
-from blocks.circuits.gates import TOLERANCE
+from blocks.circuits.gates import TOLERANCE, ConstantGate, Gate
 from blocks.lowering import linear_maps
 
 
@@ -27,7 +28,19 @@ def is_hermitian(block: Block) -> bool:
 
 def commutes(a: Block, b: Block) -> bool:
     forward, backward = checked(a) @ b, b @ a
+    sides = [paulis.pauli_terms(side) for side in (a, b)]
+    if sides[0] is not None and sides[1] is not None:
+        left = paulis.commutator(sides[0], sides[1])
+        # A product of gates that is multiplied out leaves rounding errors as terms, so a vector decides for those.
+        if not left or (_is_sum_of_words(a) and _is_sum_of_words(b) and not any(term.factors for term in left)):
+            return not left
     return not set(_support(placed_leaves(a))) & set(_support(placed_leaves(b))) or are_equal(forward, backward)
+
+
+def _is_sum_of_words(block: Block) -> bool:
+    return all(
+        isinstance(part, ConstantGate) and part in paulis.LETTERS for part in walk(block) if isinstance(part, Gate)
+    )
 
 
 def _support(leaves: Sequence[Placed]) -> list[int]:
@@ -38,14 +51,9 @@ def _support(leaves: Sequence[Placed]) -> list[int]:
     return sorted(found)
 
 
-def _is_short(block: Block) -> bool:
-    """Multiplying out the Pauli terms of a long circuit would take longer than running it."""
-    return len(placed_leaves(block)) <= 8 or all(isinstance(part, paulis.Pauli) for part in block.children())
-
-
 def are_equal(a: Block, b: Block, tolerance: float = TOLERANCE) -> bool:
     """Whether two blocks have the same matrix."""
-    sides = [paulis.pauli_terms(side) if _is_short(side) else None for side in (a, b)]
+    sides = [paulis.pauli_terms(side) for side in (a, b)]
     if sides[0] is not None and sides[1] is not None:
         difference = paulis.collected([*sides[0], *(term._replace(coefficient=-term.coefficient) for term in sides[1])])
         largest = max((abs(term.coefficient) for side in sides for term in side or ()), default=0)
@@ -57,5 +65,6 @@ def are_equal(a: Block, b: Block, tolerance: float = TOLERANCE) -> bool:
     support = _support([*placed_leaves(a), *placed_leaves(b)]) or [0]
     places = tuple(support.index(qubit) if qubit in support else 0 for qubit in range(a.nqubits))
     vector = np.random.default_rng(0).normal(size=2 << len(support)).view(complex)
-    images = [np.asarray(linear_maps.apply(placed_leaves(side, places), vector)) for side in (a, b)]
+    with tracer.outside_any_trace():
+        images = [linear_maps.apply(placed_leaves(side, places), vector) for side in (a, b)]
     return bool(np.linalg.norm(images[0] - images[1]) <= tolerance * max(map(np.linalg.norm, images)))

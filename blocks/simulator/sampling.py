@@ -45,8 +45,8 @@ def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None 
 
 def _draw(state: State, qubits: Locations | None, seed: Array, count: int) -> tuple[Array, Array]:
     weights = probs(state, qubits)
-    if not tracer.is_traced(weights) and not 0 < weights.sum() < np.inf:
-        raise ValueError(f"a state whose probabilities add up to {weights.sum()} cannot be measured")
+    total = weights.sum()
+    tracer.require((total > 0) & (total < np.inf), "a state whose probabilities add up to 0 or NaN cannot be measured")
     return randomness.choice(seed, weights, count), weights
 
 

@@ -44,7 +44,7 @@ class State:
         return () if self._values is None else self._values.shape[:-1]
 
     def holding(self, values: Array | None, outcomes: Mapping[str, Array] | None = None) -> Self:
-        state = type(self)(self.nqubits, self.dtype, values)
+        state = type(self)(self.nqubits, self.dtype if values is None else values.dtype, values)
         state._outcomes = self._outcomes if outcomes is None else outcomes
         return state
 

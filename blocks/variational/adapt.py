@@ -11,10 +11,10 @@ from blocks.circuits import paulis
 from blocks.circuits.block import Array, Block, checked
 from blocks.circuits.composites import chain
 from blocks.circuits.exponentials import time_evolve
+from blocks.engine import subspace
 from blocks.simulator.application import apply
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import statevec
-from blocks.engine import subspace
 from blocks.variational.growing_circuit import GrowingCircuit
 from blocks.variational.result import VQEResult, ended
 from blocks.variational.run import Run

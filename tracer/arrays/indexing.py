@@ -11,7 +11,7 @@ from tracer.arrays.dispatch import implements
 from tracer.arrays.indices import Located
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
-from tracer.tracing import operands, ops
+from tracer.tracing import operands, ops, views
 from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import Value
 
@@ -32,6 +32,9 @@ def _is_plain_and_basic(item: Any) -> bool:
 
 @implements(operator.getitem)
 def getitem(array: TracedArray, index: Any) -> Any:
+    is_whole_vector = array.region is None and array.ndim == 1 and array.buffer.strides is None
+    if is_whole_vector and type(index) is int and 0 <= index < len(array):  # as the angles of a long circuit are read
+        return wrap(views.element(array.read(), index))
     located = _locate(array, index)
     if located.arrays and located.has_traced_mask:
         return masks.select(located)
@@ -109,7 +112,8 @@ METHODS["at"] = _at
 
 def added_at(array: Any, indices: Any, updates: Any) -> Any:
     """A copy of a vector after `np.add.at`, with no run-time check. The indices must be from 0 to its last."""
-    return wrap(ops.scatter(*map(operands.value_of, (array, indices, updates)), 0, "stablehlo.add"))
+    vector, places, changes = map(operands.value_of, (array, indices, updates))
+    return wrap(ops.scatter(vector, places, changes, 0, "stablehlo.add"))
 
 
 @implements(np.take)

@@ -1,6 +1,8 @@
 """Tracing a Python function into a whole module, and optimising that."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import gc
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,7 +81,7 @@ def lower(
         outputs = body(values)
         return outputs if program.status is None else [*outputs, program.status.read()]
 
-    with writing(program):
+    with writing(program), _without_collections():
         with standing_in(reach), keeping_state(reach):
             entry = trace_function("main", with_status, types, program=program).op
         program.module.body.append(entry)  # last, after what it calls
@@ -90,6 +92,18 @@ def lower(
     if (passes := options.passes()) is not None:
         running.run(passes, program.module, report, program.local_pipelines)
     return program.module
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """A long trace keeps millions of objects, which Python's collector would visit again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _is_fortran(spec: Spec, options: Options) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import time
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -14,11 +15,12 @@ from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
 
 from tracer.errors import ModuleError
-from tracer.execution import overlapping_updates
+from tracer.execution import xla_faults
 from tracer.ir import editing, merging, tensors
 from tracer.ir.convention import convention_of
 
 _LARGEST_COPIED = 1 << 16
+_LONGEST_POLL = 5e-4  # seconds
 
 _compilations = 0
 _counting = threading.Lock()
@@ -43,9 +45,9 @@ def _load_lapack() -> None:
 
 def _lower(context: Any, *arguments: ir.Value, module: ir.Module) -> Any:
     outer = context.module_context
-    if overlapping_updates.IS_NEEDED and "cpu" in outer.platforms:
+    if xla_faults.IS_AFFECTED and "cpu" in outer.platforms:
         module = editing.copy_module(module, outer.context)
-        overlapping_updates.separate_updates(module)
+        xla_faults.separate_updates(module)
     if editing.calls_python(module):
         raise ModuleError("the module calls back into the Python process that made it, so it cannot run here")
     if any(target.startswith("lapack_") for target in editing.custom_call_targets(module)):
@@ -78,12 +80,31 @@ def _count_compilation() -> None:
         _compilations += 1
 
 
+class _Waiter:
+    """Polls for a short program's results, since waking from sleep can take longer than the program does."""
+
+    def __init__(self) -> None:
+        self._skips = self._misses = 0
+
+    def wait(self, result: Any) -> None:
+        if self._skips > 0:
+            self._skips -= 1
+            return
+        deadline = time.perf_counter() + _LONGEST_POLL
+        while not result.is_ready():
+            if time.perf_counter() > deadline:  # the program is long, or needs this core
+                self._misses = min(self._misses + 1, 10)
+                self._skips = (1 << self._misses) - 1
+                return
+        self._misses = 0
+
+
 class Executable:
     """A compiled module. It takes and gives arrays in their logical shapes, and raises its run-time errors."""
 
     def __init__(self, module: ir.Module, device: Any = None, donated: Sequence[int] = ()) -> None:
         entry = editing.entry_point(module)
-        self._convention = convention_of(entry)
+        self._convention, self._waiter = convention_of(entry), _Waiter()
         sharding = None if device is None else jax.sharding.make_single_device_sharding(device)
         types = array_types(editing.signature(entry).inputs)
         function = functools.partial(run_module.bind, module=module)
@@ -93,7 +114,7 @@ class Executable:
                 function, donate_argnums=() if self._convention.errors else donated, out_shardings=sharding
             )
             lowered = jitted.lower(*(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=sharding) for t in types))
-            self.compiled = lowered.compile()
+            self.compiled = lowered.compile(xla_faults.compiler_options(module))
         _count_compilation()
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
@@ -102,6 +123,8 @@ class Executable:
             if transposed_arguments:
                 arrays = [array.T if i in transposed_arguments else array for i, array in enumerate(arrays)]
             results = self.compiled(*arrays)
+            if to_numpy and results and not results[0].is_ready():
+                self._waiter.wait(results[0])
             if errors and (status := int(results.pop())):
                 raise self._convention.error(status)
             if to_numpy:

@@ -1,11 +1,11 @@
-"""What a library built on the tracer may ask about the current trace."""
+"""What a library built on the tracer may ask of the current trace."""
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import jax
 
-from tracer.tracing import scalars
+from tracer.tracing import checks, scalars
 from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import active_frame, current_frame
 
@@ -29,6 +29,14 @@ def is_in_scope(array: Any) -> bool:
     """Whether `array` can be used here. A traced one cannot outside the function, loop body or branch that made it."""
     frame = active_frame.get()
     return not is_traced(array) or (frame is not None and array.buffer.frame in frame.lineage())
+
+
+def require(holds: Any, message: str) -> None:
+    """Raise a ValueError unless `holds`. If that is traced, the compiled call raises it."""
+    if is_traced(holds):
+        checks.require(holds.read(), ValueError, message)
+    elif not holds:
+        raise ValueError(message)
 
 
 def platform() -> str:

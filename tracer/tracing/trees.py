@@ -171,7 +171,10 @@ def flatten(tree: Any, trace_ints: bool = False) -> tuple[list[Any], Node]:
 
 
 def unflatten(node: Node, leaves: Sequence[Any]) -> Any:
-    return leaves[0] if node is LEAF else Builder(leaves).build(node)
+    if node is LEAF:
+        return leaves[0]
+    is_flat_tuple = node[1] == (tuple, None) and node[3].count(LEAF) == len(node[3])  # as most results are
+    return tuple(leaves[: len(node[3])]) if is_flat_tuple else Builder(leaves).build(node)
 
 
 def map_leaves(function: Any, tree: Any) -> Any:

@@ -81,6 +81,12 @@ def read(buffer: Buffer, view: View) -> Value:
     return ops.part(value, view.part) if view.part else value
 
 
+def element(vector: Value, position: int) -> Value:
+    value = ops.reshape(ops.static_slice(vector, (position,), (1,), (1,)), ())
+    value.origin = ("element", vector, position)
+    return value
+
+
 def write(buffer: Buffer, view: View, value: Value) -> None:
     if view.part:
         old = read(buffer, view._replace(part=None))

@@ -147,3 +147,40 @@ def test_angles_by_name():
     assert Rx(angle=1) == Rx(1) and circuits.twist(b=2, a=1) == circuits.twist(1, 2)
     with pytest.raises(TypeError, match=r"takes the angles \(a, b\), and got 1"):
         circuits.twist(1)
+
+
+def test_blocks_cross_compiled_functions():
+    assert tracer.jit(blocks.bit_flip)(0.1) == blocks.bit_flip(0.1)
+    returned = tracer.jit(lambda u: matblock(u, "mine"))(mat(H))
+    assert repr(returned) == "mine" and set(gatecount(blocks.transform(returned, "decompose"))) == {"Rz", "Ry", "phase"}
+    superoperator, before = tracer.jit(blocks.superoperator), tracer.compile_count()
+    assert [superoperator(blocks.bit_flip(p))[0, 3] for p in (0.25, 0.5)] == [0.25, 0.5]
+    assert tracer.compile_count() == before + 1
+    for make in (Rx, lambda weight: weight * X):
+        with pytest.raises(TypeError, match="a batch of blocks"):
+            mat(tracer.vmap(make)(sample(2)))
+
+
+def test_parameters_with_a_complex_time():
+    circuit = chain(Rx(0.1), time_evolve(X + Z, -0.3j))
+    assert dispatch(circuit, parameters(circuit)) == circuit
+
+
+def test_simplify_leaves_weights_beside_noise():
+    noisy = chain(H, put(1, 0, chain(X, Y)), blocks.bit_flip(0.1))
+    assert_same(blocks.superoperator(simplify(noisy)), blocks.superoperator(noisy))
+
+
+def test_operators_that_would_multiply_out_at_length():
+    circuit, state = blocks.variational_circuit(9, 3, sample(90)), blocks.random_state(9, 0)
+    assert blocks.expect(circuit, state) == pytest.approx(
+        np.vdot(blocks.statevec(state), mat(circuit) @ blocks.statevec(state))
+    )
+    product = lambda x: blocks.expect(chain(a * X + b * Z for a, b in x), blocks.zero_state(1))  # noqa: E731
+    assert tracer.code_hlo(product, sample((14, 2))).op_counts().total() < 2000
+    nested = X
+    for _ in range(3000):
+        nested = 0.5 * nested + X
+    assert blocks.expect(nested, blocks.uniform_state(1)) == pytest.approx(2)
+    hopping = lambda x: blocks.expect(x[0] * blocks.Pu + x[0] * blocks.Pd, blocks.uniform_state(1))  # noqa: E731
+    assert tracer.grad(hopping)(np.ones(1)) == pytest.approx([1])

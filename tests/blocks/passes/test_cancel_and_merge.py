@@ -148,3 +148,11 @@ def test_passes_in_the_wrong_place_are_refused():
     for name in ("cse", "fuse-gates"):
         with pytest.raises(ValueError, match=f"{name} .* cannot transform a block"):
             transform(X, name)
+
+
+@pytest.mark.parametrize("large", [1e8, 1e-17])
+def test_the_size_of_a_generator_does_not_make_gates_commute(large):
+    shared, scale = max(large, 1) * pauli(2, "ZI") + pauli(2, "IZ"), min(large, 1)
+    a, b = (blocks.time_evolve(scale * (shared + pauli(2, word)), 1 / scale) for word in ("IX", "IY"))
+    assert gatecount(transform(chain(a, b, a.adjoint()), BOTH)).total() == 3
+    assert not blocks.commutes(shared + pauli(2, "IX"), shared + pauli(2, "IY"))

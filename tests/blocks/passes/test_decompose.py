@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -180,3 +182,15 @@ def test_noise_measurements_and_conditions_pass_through():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+def test_rules_with_weights_conjugates_and_limited_domains():
+    by_weight = rule(H, "by_weight", register=False)(lambda: 1j * chain(Rz(np.pi), Ry(np.pi / 2)))
+    assert_decomposes(H, SETS[0], fixed={H: by_weight})
+    assert_decomposes(blocks.kron(blocks.U3(1, 2, 3), blocks.fSim(1, 2), blocks.shift(1)).conjugate(), SETS[1])
+    mix = blocks.gate(lambda p: [[math.sqrt(1 - p), -math.sqrt(p)], [math.sqrt(p), math.sqrt(1 - p)]])
+    assert rule(mix, "right", register=False)(lambda p: Ry(2 * math.asin(math.sqrt(p)))).name == "right"
+    with pytest.raises(ValueError, match="the matrices differ"):
+        rule(mix, register=False)(lambda p: X)
+    with pytest.raises(ValueError, match="'Hh' is not a known gate"):
+        transform(H, Decompose(fixed={"Hh": by_weight}))

@@ -123,6 +123,7 @@ def test_quantum_information_differentiates_where_eigenvalues_repeat():
 
     x = np.array([0.4, 1.0])
     np.testing.assert_allclose(tracer.grad(cost)(x), finite_differences(cost, x), atol=1e-7)
+    assert tracer.jvp(cost, (x,), (x,))[1] == pytest.approx(finite_differences(cost, x) @ x, abs=1e-6)
 
 
 def test_samples_follow_the_probabilities():
@@ -235,6 +236,11 @@ def test_the_states_of_a_batch_are_measured_independently():
     [
         (lambda: product_state(2, 4), "from 0 to 3"),
         (lambda: product_state(2, "012"), "bits of 0 or 1"),
+        (lambda: tracer.jit(product_state)(2, np.int64(-1)), "from 0 to 3"),
+        (lambda: tracer.jit(product_state)(2, np.array([2, 0])), "bits of 0 or 1"),
+        (lambda: tracer.jit(product_state)(2, 1.5), "an integer"),
+        (lambda: tracer.jit(lambda t: sample(apply(zero_state(1), Rx(t)), 1, 0))(np.nan), "0 or NaN"),
+        (lambda: density_matrix(np.diag([2, -1])), "not negative"),
         (lambda: from_vector([1, 0, 0]), "side of 2, 4, 8"),
         (lambda: from_vector([0, 0], normalize=True), "cannot be normalised"),
         (lambda: density_matrix([[1, 1], [0, 0]]), "Hermitian"),

@@ -115,3 +115,9 @@ def test_errors_are_numpys(function, error):
     for version in (function, tracer.jit(function)):
         with pytest.raises(error):
             version(np.arange(3))
+
+
+def test_large_reductions_keep_nan():
+    a = np.ones((128, 512))
+    a[3, 77] = np.nan
+    check(lambda a: (a.max(), np.min(2 * a, 0), np.maximum(a, 0).sum(1), np.clip(a, 0, 2).sum()), a)

@@ -1,22 +1,33 @@
-"""A way round a fault of XLA's CPU compiler before jaxlib 0.12.
-
-It updates a reshaped tensor in place even while the same loop reads it, so `b[1:] = 2 * b[:-1]` can read what it has
-just written. An update that passes through a call that XLA must keep is complete before any of it is written.
-"""
+"""Ways round the faults of XLA's CPU compiler before jaxlib 0.12."""
 
 import jaxlib.version
 from jax.extend.mlir import ir
 
 from tracer.ir import editing, merging
 
-IS_NEEDED = tuple(map(int, jaxlib.version.__version__.split(".")[:2])) < (0, 12)
+IS_AFFECTED = tuple(map(int, jaxlib.version.__version__.split(".")[:2])) < (0, 12)
 
 # The place of the update among each op's operands.
 _UPDATES = {"stablehlo.dynamic_update_slice": 1, "stablehlo.scatter": 2}
 _NEVER_RESHAPED = {*_UPDATES, "stablehlo.constant", "stablehlo.while"}
 
 
+def compiler_options(module: ir.Module) -> dict[str, str | bool]:
+    """The library that it gives large reductions to drops NaN from any maximum or minimum that it is given too."""
+    names = {op.name for op in editing.walk(module.operation) if _has_float_result(op)} if IS_AFFECTED else set()
+    if "stablehlo.reduce" in names and names & {"stablehlo.maximum", "stablehlo.minimum", "stablehlo.clamp"}:
+        return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+    return {}
+
+
+def _has_float_result(op: ir.Operation) -> bool:
+    return any(isinstance(getattr(result.type, "element_type", None), ir.FloatType) for result in op.results)
+
+
 def separate_updates(module: ir.Module) -> None:
+    """It updates a reshaped tensor in place even while the same loop reads it, so `b[1:] = 2 * b[:-1]` can read what
+    it has just written. An update that passes through a call that XLA must keep is complete before any is written.
+    """
     symbols, entry = ir.SymbolTable(module.operation), editing.entry_point(module)
     names: dict[ir.Type, str] = {}
     for op in editing.walk(module.operation):

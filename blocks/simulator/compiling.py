@@ -1,0 +1,33 @@
+"""Outside a trace, small jobs run in NumPy and large ones are compiled, which pays for itself in one run."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import tracer
+from blocks.circuits.block import Array, Placed, walk
+from blocks.circuits.exponentials import TimeEvolution
+from blocks.circuits.gates import Gate
+
+R = TypeVar("R")
+
+# Amplitudes times gates that NumPy does in the time of a compilation.
+_LARGEST_PLAIN = 1 << 27
+# The time of a Pauli word in gates, and the count of products in a short Chebyshev series.
+GATES_IN_A_WORD, _PRODUCTS = 4, 20
+
+
+def gates_in(leaves: Sequence[Placed]) -> int:
+    def of(leaf: Placed) -> int:
+        if isinstance(leaf.block, TimeEvolution):
+            return _PRODUCTS * of(leaf._replace(block=leaf.block.hamiltonian))
+        return 1 if isinstance(leaf.block, Gate) else sum(GATES_IN_A_WORD for b in walk(leaf.block) if not b.children())
+
+    return sum(map(of, leaves))
+
+
+def is_worth_compiling(gates: int, nqubits: int) -> bool:
+    return not tracer.is_tracing() and gates << nqubits > _LARGEST_PLAIN
+
+
+def run(gates: int, nqubits: int, function: Callable[..., R], *arrays: Array) -> R:
+    return (tracer.jit(function) if is_worth_compiling(gates, nqubits) else function)(*arrays)
