@@ -24,7 +24,7 @@ from tracer.tables import Table
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import is_tracing, outside_any_trace
-from tracer.tracing.introspection import is_in_scope, linear_form, platform, require
+from tracer.tracing.introspection import is_in_scope, limit_batch, linear_form, platform, require
 from tracer.tracing.trees import Static
 
 __all__ = [
@@ -69,6 +69,7 @@ __all__ = [
     "jit",
     "jvp",
     "kernel",
+    "limit_batch",
     "linear_form",
     "mark_library",
     "outline",

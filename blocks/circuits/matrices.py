@@ -54,10 +54,18 @@ def _times(numbers: Array, matrix: Array, dtype: Any) -> Array:
     return np.multiply.outer(numbers, matrix.astype(dtype, copy=False))
 
 
+def _cosine_and_sine(angle: Array) -> tuple[Array, Array]:
+    return np.cos(angle), np.sin(angle)
+
+
+# As a call, or XLA would take them again for each element of each matrix.
+_cosines_and_sines = tracer.outline(_cosine_and_sine, inline="never")
+
+
 def _rotation(angle: Array, dtype: Any, minus_i_generator: Array) -> Array:
-    half = angle / 2
+    cosine, sine = (_cosines_and_sines if tracer.is_traced(angle) and angle.ndim else _cosine_and_sine)(angle / 2)
     identity = np.eye(minus_i_generator.shape[-1])
-    return _times(np.cos(half), identity, dtype) + _times(np.sin(half), minus_i_generator, dtype)
+    return _times(cosine, identity, dtype) + _times(sine, minus_i_generator, dtype)
 
 
 @gate_matrix

@@ -19,6 +19,8 @@ from blocks.engine.schedule import Step
 
 # Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
 _MOST_STORED_BYTES = 1 << 25
+# A CPU is fastest on a batch whose arrays stay in its cache.
+_BYTES_OF_A_BATCH = 1 << 21
 
 
 def run(plan: Plan, vector: Array) -> Array:
@@ -26,6 +28,9 @@ def run(plan: Plan, vector: Array) -> Array:
     if not plan.products:
         return _Sweep([last], nqubits, True)(vector, None)
     weights = _real_form(products.multiply_out(plan.products, vector.dtype))
+    if tracer.platform() == "cpu":
+        is_small = is_small_product(nqubits, len(plan.steps[0].qubits))
+        tracer.limit_batch(1 if is_small else _BYTES_OF_A_BATCH // max(weights.nbytes, 4 * vector.nbytes))
     for part, is_reversible in _stretches(plan.products, vector.nbytes):
         closing = last if part.stop == len(weights) else Step([], (), [])
         vector = _Sweep([*plan.steps[part], closing], nqubits, is_reversible)(vector, weights[part])
@@ -107,13 +112,13 @@ class _Sweep:
         """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
 
         def undo_step(carry: Any, step: Any) -> Any:
-            (columns, later), (matrix, adjoint, gather, condition, undoing, kept) = carry, step
+            (columns, later), (matrix, gather, condition, undoing, kept) = carry, step
             later = _moved(later, gather)
             if undoing is not None:
                 columns = undoing[0](columns.ravel()).reshape(columns.shape)
                 columns = _where_met(undoing[1], self._times(matrix, columns), columns)
             gradient = self._times(columns if kept is None else kept.T, _where_met(condition, later, 0))
-            return (columns, _where_met(condition, self._times(later, adjoint), later)), gradient
+            return (columns, _where_met(condition, self._times(later, matrix.T), later)), gradient
 
         final, stored, weights = saved
         rows, gradient, gather = _pairs(change), None, gathers.gather_of(self._moves.backward)
@@ -125,7 +130,7 @@ class _Sweep:
                     gathers.gather_of(gathers.transposed_columns(self._moves.backward[:0:-1], self._width)[::-1]),
                     self._conditions(gathers.transposed_place(conditions, self._nqubits, self._width)),
                 )
-            steps = weights, weights.mT, gather.of(slice(1, None)), self._conditions(conditions), undoing, stored
+            steps = weights, gather.of(slice(1, None)), self._conditions(conditions), undoing, stored
             (_, rows), gradient = tracer.scan(undo_step, (columns, rows.reshape(-1, size)), steps, reverse=True)
         return _vector_after(rows, gather.of(0)), gradient
 

@@ -1,7 +1,8 @@
 """Mapping a traced function over an axis."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from tracer.errors import TraceError
 from tracer.tracing import operands, trees
 from tracer.tracing.array import wrap
 from tracer.tracing.calls import Spec
-from tracer.tracing.frames import current_frame
+from tracer.tracing.frames import Frame, current_frame
 
 
 def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -28,8 +29,11 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     if len({len(batch) for batch in batches}) != 1:
         raise ValueError(f"vmap needs mapped axes of one size, and has {[len(batch) for batch in batches]}")
 
+    frames: list[Frame] = []
+
     @functools.wraps(function)
     def of_elements(*elements: Any) -> Any:
+        frames.append(current_frame())
         replaced = dict(zip(mapped, elements))
         args, kwargs = trees.unflatten(node, [replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
         return function(*args, **kwargs)
@@ -45,7 +49,8 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def batched(*inputs: Any) -> list[Any]:
             first = [None if axis is None else 0 for axis in result_axes]
-            outputs = jax.vmap(call.replayed(replayer, inputs), out_axes=first + others)(*inputs[: call.count])
+            function = jax.vmap(call.replayed(replayer, inputs), out_axes=first + others)
+            outputs = _in_chunks(function, inputs[: call.count], frames[-1].batch_limit, first + others)
             return [*outputs[:-1], jnp.max(outputs[-1], initial=0)] if call.function.written else list(outputs)
 
         return batched
@@ -56,6 +61,17 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     return call.like_result(
         [np.moveaxis(wrap(v), 0, axis) if axis else wrap(v) for v, axis in zip(values, result_axes)]
     )
+
+
+def _in_chunks(function: Callable[..., Any], batches: Sequence[Any], limit: float, axes: Sequence[Any]) -> Any:
+    """A loop over equal chunks. The last is filled up with copies of the last element, which is known to be valid."""
+    size = len(batches[0])
+    if size <= limit:
+        return function(*batches)
+    count = math.ceil(size / limit)
+    places = np.minimum(np.arange(count * math.ceil(size / count)), size - 1).reshape(count, -1)
+    outputs = jax.lax.map(lambda chunk: function(*chunk), [batch[places] for batch in batches])
+    return [o[0] if axis is None else o.reshape(places.size, *o.shape[2:])[:size] for o, axis in zip(outputs, axes)]
 
 
 def _axis_of_each_leaf(axes: Any, tree: Any) -> list[int | None]:

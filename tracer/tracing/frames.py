@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -94,6 +95,7 @@ class Frame:
         self.repeats = repeats
         self.passes: tuple[Any, ...] | None = parent.passes if passes is None and parent else passes
         self.is_open = True
+        self.batch_limit = math.inf  # how many elements vmap does best to run through this function at once
         self.captured: dict[Buffer, Value] = {}
         self.written: dict[Buffer, Value] = {}
         self._end = ir.InsertionPoint(self.block)

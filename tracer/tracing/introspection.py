@@ -39,6 +39,12 @@ def require(holds: Any, message: str) -> None:
         raise ValueError(message)
 
 
+def limit_batch(count: int) -> None:
+    """Ask an enclosing `vmap` to work through its batch this many elements at a time."""
+    for frame in current_frame().lineage():
+        frame.batch_limit = min(frame.batch_limit, max(count, 1))
+
+
 def platform() -> str:
     """The platform that the current trace is for, such as "cpu" or "gpu"."""
     return platform_of(current_frame().program.device)
