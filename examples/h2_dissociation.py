@@ -3,7 +3,7 @@
 import numpy as np
 
 import tracer
-from blocks.chemistry import dissociation_curve
+from blocks import dissociation_curve
 
 lengths, before = np.linspace(0.4, 3.0, 14), tracer.compile_count()
 curve = dissociation_curve(f"H 0 0 0; H 0 0 {length}" for length in lengths)
