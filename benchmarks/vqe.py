@@ -46,7 +46,7 @@ def run(python, simulator, path, **variables):
 
 
 def peers_of(work):
-    """The general simulators take minutes over a large molecule, and are far behind `mqchem` on all but the smallest."""
+    """The general simulators take minutes over a large molecule, and are far behind `mqchem` on it."""
     if "electrons" not in work:
         return ["mindquantum", "catalyst"]
     return ["mqchem", "mindquantum"] if work["qubits"] <= 8 else ["mqchem"]

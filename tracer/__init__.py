@@ -6,6 +6,7 @@ from tracer.constructs.branches import cond
 from tracer.constructs.loops import fori_loop, while_loop
 from tracer.constructs.outline import outline
 from tracer.constructs.scan import scan
+from tracer.constructs.sharded import device_count, exchange, split, take_shards
 from tracer.derivatives.custom import custom_vjp
 from tracer.errors import ModuleError, TraceError, mark_library
 from tracer.execution.compare import compare
@@ -56,6 +57,8 @@ __all__ = [
     "compile_count",
     "cond",
     "custom_vjp",
+    "device_count",
+    "exchange",
     "fori_loop",
     "grad",
     "hessian",
@@ -79,6 +82,8 @@ __all__ = [
     "register_pass",
     "require",
     "scan",
+    "split",
+    "take_shards",
     "to_device",
     "tracing_passes",
     "unfolded",

@@ -20,23 +20,36 @@ class Gather(NamedTuple):
     high: Array
     low: Array
 
-    def __call__(self, rows: Array) -> Array:
-        return np.take(rows, self.high[:, None] ^ self.low, 0, mode="clip")
+    def __call__(self, array: Array, axis: int) -> Array:
+        return np.take(array, self.high[:, None] ^ self.low, axis, mode="clip")
 
     def of(self, steps: int | slice) -> "Gather":
         return Gather(self.high[steps], self.low[steps])
 
 
 class Moves(NamedTuple):
-    """For each step: the columns of its gather and of the reverse, and the mask and value of its conditions."""
+    """For each step: the columns of its gather and of the reverse, and the mask and value of its conditions.
+
+    Of a split state, the gathers are within each device's part, and a step may begin with an exchange.
+    """
 
     forward: Array
     backward: Array
     conditions: Array
+    exchanges: Array
+
+    def of(self, part: slice) -> "Moves":
+        """Of these steps and one more, which moves nothing unless it is the last of all."""
+        if part.stop == len(self.forward) - 1:
+            return Moves(*(table[part.start :] for table in self))
+        identity = 1 << np.arange(self.forward.shape[1])
+        return Moves(
+            *(np.concatenate([table[part], [row]]) for table, row in zip(self, (identity, identity, [0, 0], False)))
+        )
 
 
-def moves_of(steps: Sequence[Step], nqubits: int) -> Moves:
-    order = list(range(nqubits))
+def moves_of(steps: Sequence[Step], nqubits: int, far_count: int) -> Moves:
+    order, far = list(range(nqubits - far_count)), list(range(nqubits - far_count, nqubits))
     forward, backward, conditions = [], [], []
     for step in steps:
         # Where flipping a qubit leads in the old index, and which old index bits add up to the qubit.
@@ -45,19 +58,24 @@ def moves_of(steps: Sequence[Step], nqubits: int) -> Moves:
         for control, target in step.cnots:
             flips[control] ^= flips[target]
             parities[target] ^= parities[control]
-        order = [*step.qubits, *(q for q in order if q not in step.qubits)] if step.qubits else sorted(order)
+        idle = [qubit for qubit in order if qubit not in step.qubits and qubit not in step.outgoing]
+        order = [*step.qubits, *idle, *step.outgoing] if step.qubits else sorted(order)
         forward.append([flips[qubit] for qubit in order])
         backward.append([parities[qubit] for qubit in order])
-        bits = [(2 << order.index(qubit), value) for qubit, value in step.conditions]
+        bits = [(2 << (order + far).index(qubit), value) for qubit, value in step.conditions]
         conditions.append([sum(bit for bit, _ in bits), sum(bit * value for bit, value in bits)])
-    places = np.arange(nqubits)
+        if step.outgoing:
+            order[-far_count:], far = far, list(step.outgoing)
+    places = np.arange(len(order))
     transposed = ((np.array(backward)[:, :, None] >> places & 1) << places[:, None]).sum(1)
-    return Moves(np.array(forward), transposed, np.array(conditions))
+    exchanges = np.array([False, *(bool(step.outgoing) for step in steps[:-1])])
+    return Moves(np.array(forward), transposed, np.array(conditions), exchanges)
 
 
 def transposed_place(places: Array, nqubits: int, width: int) -> Array:
-    """Where an element goes when the state's rows, of `width` qubits, become its columns."""
-    return places >> width + 1 | (places & (2 << width) - 1) << nqubits - width
+    """Where an element goes when the state's rows, of `width` qubits, become its columns. Far bits stay."""
+    local = places & (2 << nqubits) - 1
+    return places ^ local | local >> width + 1 | (local & (2 << width) - 1) << nqubits - width
 
 
 def transposed_columns(columns: Array, width: int) -> Array:

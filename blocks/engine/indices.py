@@ -29,6 +29,12 @@ def kept_small(table: Array, size: int) -> Array:
     return tracer.unfolded(table) if size > LARGEST_PRECOMPUTED else table
 
 
+def limit_batch(nbytes: int, is_alone_on_cpu: bool = False) -> None:
+    """Tell `vmap` the size of one element's arrays. A CPU is fastest on a batch that stays in its cache."""
+    is_cpu = tracer.platform() == "cpu"
+    tracer.limit_batch(1 if is_cpu and is_alone_on_cpu else (1 << 21 if is_cpu else 1 << 32) // nbytes)
+
+
 def matching(size: int, mask: Array, pattern: Array) -> Array:
     """For each index, whether its bits in `mask` are those of `pattern`."""
     high, low = halves(size)

@@ -11,6 +11,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits.block import Array
+from blocks.engine import indices
 from blocks.engine.products import numbered
 from blocks.engine.sector import Move, Sector
 
@@ -41,6 +42,7 @@ def run(sector: Sector, dtype: Any) -> Array:
     if not start.imag.any() and not units.imag.any():
         start, units, dtype = start.real, units.real, real
     angles = np.stack([move.base for move in turns], dtype=real) * np.array([m.scale * m.rate for m in turns], real)
+    indices.limit_batch(4 * start.nbytes)
     return _reversible(start.astype(dtype), np.array(rows, np.uint32), tables, units.astype(dtype))(angles)
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from blocks.engine import products, schedule
+from blocks.engine import exchanges, products, schedule
 from blocks.engine.nodes import Node
 from blocks.engine.products import Product
 from blocks.engine.schedule import Run, Step, Strategy
@@ -46,23 +46,32 @@ def is_small_product(nqubits: int, width: int) -> bool:
 class Plan(NamedTuple):
     steps: list[Step]  # the last has no matrix
     products: list[Product]
+    far: int  # how many qubits the state is split by
 
 
-def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> Plan:
+def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0, devices: int = 1) -> Plan:
     costs = COSTS.get(platform, COSTS["gpu"])
     runs, narrowest = schedule.runs_of(nodes), max(len(node.qubits) for node in nodes)
-    widths = sorted({min(max(candidate, narrowest), nqubits) for candidate in ([width] if width else costs.amplitude)})
+    far = exchanges.far_count(nqubits, devices)
+    widths = sorted(
+        {min(max(candidate, narrowest), nqubits - 2 * far) for candidate in ([width] if width else costs.amplitude)}
+    )
     start = max(len(runs) - _SAMPLE, 0) // 2
+
+    def scheduled(runs: Sequence[Run], strategy: Strategy) -> tuple[list[Step], list[Product]]:
+        steps = list(exchanges.steps_of(runs, nqubits, far, strategy))
+        return steps, [products.factorise(step.qubits, step.nodes) for step in steps[:-1]]
 
     @functools.cache
     def trial(strategy: Strategy) -> _Trial:
-        return _trial(runs[start : start + _SAMPLE], nqubits, costs, strategy)
+        steps, whole = scheduled(runs[start : start + _SAMPLE], strategy)
+        return _Trial(steps, whole, *_limits(whole, nqubits - far, costs))
 
     def cheapest(*strategies: Strategy) -> Strategy:
         return min(strategies, key=lambda strategy: trial(strategy).nanoseconds)
 
     # One choice at a time, from the width that is best if the gates in a step grow a little faster than it does.
-    first = min(widths, key=lambda width: costs.of_width(nqubits, width) / width**1.3)
+    first = min(widths, key=lambda width: costs.of_width(nqubits - far, width) / width**1.3)
     has_cnots = any(run.is_cnot for run in runs)
     best = cheapest(Strategy(first, has_cnots), Strategy(first, False))
     for direction in (1, -1):
@@ -71,15 +80,14 @@ def plan(nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0) -> 
                 break
     if any(len(run.bases) > 1 and not run.is_cnot for run in runs):
         best = cheapest(*(best._replace(joint_worth=worth) for worth in (2, 1, 16)))
-    steps = trial(best).steps if len(runs) <= _SAMPLE else list(schedule.schedule(runs, nqubits, best))
-    whole = trial(best).whole if len(runs) <= _SAMPLE else [products.factorise(s.qubits, s.nodes) for s in steps[:-1]]
-    limits = trial(best).limits if len(runs) > 4 * _SAMPLE else _limits(whole, nqubits, costs)[0]
+    steps, whole = trial(best)[:2] if len(runs) <= _SAMPLE else scheduled(runs, best)
+    limits = trial(best).limits if len(runs) > 4 * _SAMPLE else _limits(whole, nqubits - far, costs)[0]
     final_steps, final_products = [], []
     for step, product in zip(steps, whole):
         for number, piece in enumerate(products.shortened(product, limits)):
-            final_steps.append(Step([] if number else step.cnots, piece.qubits, [], step.conditions))
+            final_steps.append(Step([] if number else step.cnots, piece.qubits, [], step.conditions, step.outgoing))
             final_products.append(piece)
-    return Plan([*final_steps, steps[-1]], final_products)
+    return Plan([*final_steps, steps[-1]], final_products, far)
 
 
 class _Trial(NamedTuple):
@@ -87,12 +95,6 @@ class _Trial(NamedTuple):
     whole: list[Product]
     limits: dict[int, int]
     nanoseconds: float
-
-
-def _trial(runs: Sequence[Run], nqubits: int, costs: Costs, strategy: Strategy) -> _Trial:
-    steps = list(schedule.schedule(runs, nqubits, strategy))
-    whole = [products.factorise(step.qubits, step.nodes) for step in steps[:-1]]
-    return _Trial(steps, whole, *_limits(whole, nqubits, costs))
 
 
 def _limits(pieces: Sequence[Product], nqubits: int, costs: Costs) -> tuple[dict[int, int], float]:

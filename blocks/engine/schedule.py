@@ -31,6 +31,7 @@ class Step(NamedTuple):
     qubits: Qubits
     nodes: list[Node]
     conditions: Controls = ()
+    outgoing: Qubits = ()  # the qubits that a split state is split by after it, if they change
 
 
 class Strategy(NamedTuple):
@@ -62,17 +63,17 @@ def runs_of(nodes: Sequence[Node]) -> list[Run]:
     return runs
 
 
-def schedule(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> Iterator[Step]:
-    """Greedy steps. The last has CNOTs alone, perhaps none."""
-    remaining = iter(runs)
+def schedule(runs: Sequence[Run], qubits: Sequence[int], strategy: Strategy) -> Iterator[Step]:
+    """Greedy steps on `qubits`. The last has CNOTs alone, perhaps none."""
+    remaining, everything = iter(runs), sum(1 << qubit for qubit in qubits)
     pending: list[Run] = []
     cnots: list[Qubits] = []
     while True:
-        pending += itertools.islice(remaining, _LOOKAHEAD_PER_QUBIT * nqubits - len(pending))
+        pending += itertools.islice(remaining, _LOOKAHEAD_PER_QUBIT * len(qubits) - len(pending))
         if not pending:
             yield Step(cnots, (), [])
             return
-        free, pending = _take(pending, (1 << nqubits) - 1, lambda run: run.is_cnot)
+        free, pending = take(pending, everything, lambda run: run.is_cnot)
         cnots += [run.nodes[0].qubits for run in free]
         if not pending:
             continue
@@ -80,11 +81,11 @@ def schedule(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> Iterator[
             taken, chosen = [pending[0]], pending.pop(0).nodes[0].mask
         else:
             chosen = _best_qubits(pending, strategy)
-            taken, pending = _take(pending, chosen, _fitting(strategy.with_cnots))
-            trailing, taken = _take(taken[::-1], chosen, lambda run: run.is_cnot)  # those are free in the next step
+            taken, pending = take(pending, chosen, _fitting(strategy.with_cnots))
+            trailing, taken = take(taken[::-1], chosen, lambda run: run.is_cnot)  # those are free in the next step
             taken, pending = taken[::-1], trailing[::-1] + pending
         nodes = [node for run in taken for node in run.nodes]
-        yield Step(cnots, _padded(chosen, nodes[0].conditions, nqubits, strategy.width), nodes, nodes[0].conditions)
+        yield Step(cnots, _padded(chosen, nodes[0].conditions, qubits, strategy.width), nodes, nodes[0].conditions)
         cnots = []
 
 
@@ -92,12 +93,12 @@ def _fitting(with_cnots: bool) -> Callable[[Run], bool]:
     return lambda run: not (run.is_alone or (run.is_cnot and not with_cnots))
 
 
-def _padded(chosen: int, conditions: Controls, nqubits: int, width: int) -> Qubits:
+def _padded(chosen: int, conditions: Controls, qubits: Sequence[int], width: int) -> Qubits:
     controls = {qubit for qubit, _ in conditions}
-    return tuple(sorted(range(nqubits), key=lambda qubit: (not chosen >> qubit & 1, qubit in controls))[:width])
+    return tuple(sorted(qubits, key=lambda qubit: (not chosen >> qubit & 1, qubit in controls))[:width])
 
 
-def _take(runs: list[Run], qubits: int, is_wanted: Callable[[Run], bool]) -> tuple[list[Run], list[Run]]:
+def take(runs: list[Run], qubits: int, is_wanted: Callable[[Run], bool]) -> tuple[list[Run], list[Run]]:
     """The wanted runs within the mask `qubits` that commute to the front, and the rest."""
     taken: list[Run] = []
     left: list[Run] = []

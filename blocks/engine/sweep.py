@@ -2,10 +2,12 @@
 
 The state is held as real pairs, since XLA's real matrix product is the faster. Each step gathers its qubits into the
 low bits of the index, through its CNOTs, and multiplies. Only matrices that are not unitary need states stored.
+A state that is split over devices has a first axis for them.
 """
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,27 +15,23 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Array
 from blocks.engine import gathers, indices, products
-from blocks.engine.gathers import Gather
+from blocks.engine.gathers import Gather, Moves
 from blocks.engine.planner import Plan, is_small_product
-from blocks.engine.schedule import Step
 
 # Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
 _MOST_STORED_BYTES = 1 << 25
-# A CPU is fastest on a batch whose arrays stay in its cache.
-_BYTES_OF_A_BATCH = 1 << 21
 
 
 def run(plan: Plan, vector: Array) -> Array:
-    nqubits, last = len(vector).bit_length() - 1, plan.steps[-1]
+    nqubits, width = len(vector).bit_length() - 1, len(plan.steps[0].qubits)
+    moves = gathers.moves_of(plan.steps, nqubits, plan.far)
     if not plan.products:
-        return _Sweep([last], nqubits, True)(vector, None)
+        indices.limit_batch(4 * vector.nbytes)
+        return _Sweep(moves, plan.far, width, True)(vector, None)
     weights = _real_form(products.multiply_out(plan.products, vector.dtype))
-    if tracer.platform() == "cpu":
-        is_small = is_small_product(nqubits, len(plan.steps[0].qubits))
-        tracer.limit_batch(1 if is_small else _BYTES_OF_A_BATCH // max(weights.nbytes, 4 * vector.nbytes))
+    indices.limit_batch(max(weights.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
     for part, is_reversible in _stretches(plan.products, vector.nbytes):
-        closing = last if part.stop == len(weights) else Step([], (), [])
-        vector = _Sweep([*plan.steps[part], closing], nqubits, is_reversible)(vector, weights[part])
+        vector = _Sweep(moves.of(part), plan.far, width, is_reversible)(vector, weights[part])
     return vector
 
 
@@ -54,32 +52,24 @@ def _real_form(matrices: Array) -> Array:
     return (matrices.mT[:, :, None, :, None] * units).real.reshape(-1, size, size)
 
 
-def _pairs(vector: Array) -> Array:
-    return np.stack([vector.real, vector.imag], -1)
-
-
-def _moved(rows: Array, gather: Gather) -> Array:
-    return gather(rows.reshape(-1, 2)).reshape(rows.shape)
-
-
-def _vector_after(rows: Array, gather: Gather) -> Array:
-    pairs = Gather(*map(tracer.unfolded, gather))(rows.reshape(-1, 2)).reshape(-1, 2)
-    return pairs[:, 0] + pairs[:, 1] * 1j
-
-
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
     if condition is None:
         return then
     return np.where(indices.matching(then.size, condition[0], condition[1]).reshape(then.shape), then, otherwise)
 
 
+def _summed_product(a: Array, b: Array) -> Array:
+    return np.sum(a[..., None] * b[..., None, :, :], -2)
+
+
 class _Sweep:
     """Steps, of which the last has no matrix, as a function of the vector and the others' real matrices."""
 
-    def __init__(self, steps: Sequence[Step], nqubits: int, is_reversible: bool) -> None:
-        self._moves = gathers.moves_of(steps, nqubits)
-        self._nqubits, self._width, self._is_reversible = nqubits, len(steps[0].qubits), is_reversible
-        self._times = _summed_product if is_small_product(nqubits, self._width) else np.matmul
+    def __init__(self, moves: Moves, far: int, width: int, is_reversible: bool) -> None:
+        self._moves, self._width, self._is_reversible = moves, width, is_reversible
+        self._devices, self._local = (1 << far,) if far else (), moves.forward.shape[1]
+        self._index_dtype = indices.index_dtype(2 << self._local + far)
+        self._times = _summed_product if is_small_product(self._local + far, width) else np.matmul
 
     def __call__(self, vector: Array, weights: Array | None) -> Array:
         @tracer.custom_vjp
@@ -93,47 +83,85 @@ class _Sweep:
         sweep.defvjp(keep_states, self._backward)
         return sweep(vector, weights)
 
-    def _conditions(self, places: Array) -> Array | None:
-        return places.astype(indices.index_dtype(2 << self._nqubits)) if places.any() else None
-
     def _forward(self, vector: Array, weights: Array | None, keeps_states: bool) -> tuple[Array, Array | None]:
         def apply_step(rows: Array, step: Any) -> Any:
-            matrix, gather, condition = step
-            rows = _moved(rows, gather)
+            matrix, gather, is_exchange, condition = step
+            rows = self._either(is_exchange, lambda exchanged: self._moved(exchanged(rows), gather))
             return _where_met(condition, self._times(rows, matrix), rows), rows if keeps_states else None
 
-        rows, stored, gather = _pairs(vector), None, gathers.gather_of(self._moves.forward)
+        moves, stored = self._moves, None
+        rows, gather = self._pairs(vector, (-1, 2 << self._width)), gathers.gather_of(moves.forward)
         if weights is not None:
-            steps = weights, gather.of(slice(-1)), self._conditions(self._moves.conditions[:-1])
-            rows, stored = tracer.scan(apply_step, rows.reshape(-1, weights.shape[-1]), steps)
-        return _vector_after(rows, gather.of(-1)), stored
+            steps = (
+                weights,
+                gather.of(slice(-1)),
+                _if_any(moves.exchanges[:-1]),
+                self._conditions(moves.conditions[:-1]),
+            )
+            rows, stored = tracer.scan(apply_step, rows, steps)
+        rows = self._exchanged(rows) if moves.exchanges[-1] else rows
+        return _vector(self._moved(rows, _unfolded(gather.of(-1)))), stored
 
     def _backward(self, saved: Any, change: Array) -> Any:
         """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
 
         def undo_step(carry: Any, step: Any) -> Any:
-            (columns, later), (matrix, gather, condition, undoing, kept) = carry, step
-            later = _moved(later, gather)
+            (columns, later), (matrix, gather, is_exchange, condition, undoing, kept) = carry, step
+            later = self._either(is_exchange, lambda exchanged: exchanged(self._moved(later, gather)))
             if undoing is not None:
-                columns = undoing[0](columns.ravel()).reshape(columns.shape)
+                columns = self._either(
+                    is_exchange, lambda exchanged: exchanged(self._moved(columns, undoing[0], ()), 2 << self._width)
+                )
                 columns = _where_met(undoing[1], self._times(matrix, columns), columns)
-            gradient = self._times(columns if kept is None else kept.T, _where_met(condition, later, 0))
+            gradient = self._times(columns if kept is None else kept.mT, _where_met(condition, later, 0))
             return (columns, _where_met(condition, self._times(later, matrix.T), later)), gradient
 
-        final, stored, weights = saved
-        rows, gradient, gather = _pairs(change), None, gathers.gather_of(self._moves.backward)
+        (final, stored, weights), moves, size, gradient = saved, self._moves, 2 << self._width, None
+        rows, gather = self._pairs(change, (-1, size)), gathers.gather_of(moves.backward)
         if weights is not None:
-            size, conditions, columns, undoing = weights.shape[-1], self._moves.conditions[:-1], None, None
+            conditions, columns, undoing = moves.conditions[:-1], None, None
             if final is not None:
-                columns = _pairs(final).reshape(size, -1)
+                columns = self._pairs(final, (size, -1))
                 undoing = (
-                    gathers.gather_of(gathers.transposed_columns(self._moves.backward[:0:-1], self._width)[::-1]),
-                    self._conditions(gathers.transposed_place(conditions, self._nqubits, self._width)),
+                    gathers.gather_of(gathers.transposed_columns(moves.backward[:0:-1], self._width)[::-1]),
+                    self._conditions(gathers.transposed_place(conditions, self._local, self._width)),
                 )
-            steps = weights, gather.of(slice(1, None)), self._conditions(conditions), undoing, stored
-            (_, rows), gradient = tracer.scan(undo_step, (columns, rows.reshape(-1, size)), steps, reverse=True)
-        return _vector_after(rows, gather.of(0)), gradient
+            steps = weights, gather.of(slice(1, None)), _if_any(moves.exchanges[1:]), self._conditions(conditions)
+            (_, rows), gradient = tracer.scan(undo_step, (columns, rows), (*steps, undoing, stored), reverse=True)
+            gradient = gradient.sum(1) if self._devices else gradient
+        rows = self._moved(rows, _unfolded(gather.of(0)))
+        return _vector(self._exchanged(rows) if moves.exchanges[0] else rows), gradient
+
+    def _conditions(self, places: Array) -> Array | None:
+        return _if_any(places.astype(self._index_dtype))
+
+    def _pairs(self, vector: Array, shape: tuple[int, int]) -> Array:
+        pairs = np.stack([vector.real, vector.imag], -1).reshape(*self._devices, *shape)
+        return tracer.split(pairs) if self._devices else pairs
+
+    def _moved(self, array: Array, gather: Gather, unit: tuple[int, ...] = (2,)) -> Array:
+        return gather(array.reshape(*self._devices, -1, *unit), len(self._devices)).reshape(array.shape)
+
+    def _exchanged(self, array: Array, rows_before: int = 1) -> Array:
+        """With the far qubits in the place of the highest local ones."""
+        return tracer.exchange(array.reshape(*self._devices, rows_before, *self._devices, -1), 2).reshape(array.shape)
+
+    def _either(self, is_exchange: Array | None, function: Callable[[Any], Array]) -> Array:
+        """`function` of `_exchanged`, or of a function that does nothing."""
+        without = functools.partial(function, lambda array, *_: array)
+        return (
+            without() if is_exchange is None else tracer.cond(is_exchange, lambda: function(self._exchanged), without)
+        )
 
 
-def _summed_product(a: Array, b: Array) -> Array:
-    return np.sum(a[:, :, None] * b, 1)
+def _if_any(table: Array) -> Array | None:
+    return table if table.any() else None
+
+
+def _unfolded(gather: Gather) -> Gather:
+    return Gather(*map(tracer.unfolded, gather))
+
+
+def _vector(pairs: Array) -> Array:
+    pairs = pairs.reshape(-1, 2)
+    return pairs[:, 0] + pairs[:, 1] * 1j

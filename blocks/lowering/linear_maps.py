@@ -48,7 +48,9 @@ def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
 
 
 def _apply_fused(gates: Sequence[Placed], vector: Array, width: int) -> Array:
-    plan = planner.plan(nodes.nodes_of(gates), len(vector).bit_length() - 1, tracer.platform(), width)
+    plan = planner.plan(
+        nodes.nodes_of(gates), len(vector).bit_length() - 1, tracer.platform(), width, tracer.device_count()
+    )
     return sweep.run(plan, tracer.asarray(vector))
 
 

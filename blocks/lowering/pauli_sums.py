@@ -8,7 +8,7 @@ import collections
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
-from blocks.engine import indices, subspace
+from blocks.engine import exchanges, indices, subspace
 
 # Passes are done together, in one loop over the state: this many, or more while they come to few amplitudes.
 _PASSES_AT_ONCE, _AMPLITUDES_AT_ONCE = 8, 1 << 14
@@ -110,9 +110,30 @@ def _over_turns(function: Any, total: Any, tables: Any) -> Any:
 
 
 def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
-    real = np.finfo(vector.dtype).dtype
+    if not (far := exchanges.far_count_of(vector)):
+        return _add_image(terms, np.zeros_like(vector), weights, vector)
+    total = tracer.split(np.zeros_like(tracer.asarray(vector), shape=(1 << far, len(vector) >> far)))
+    for numbers, local, factors, partner in _by_partner(terms, vector, far):
+        total = tracer.vmap(functools.partial(_add_image, local))(total, factors * np.take(weights, numbers), partner)
+    return total.ravel()
 
-    size = len(vector)
+
+def _by_partner(terms: Sequence[Term], vector: Array, far: int) -> Iterator[tuple[list[int], list[Term], Array, Array]]:
+    """For a split state, the words that flip the same far qubits: their numbers, their local parts, what their far
+    parts come to on each device, and the part of the state that they take there.
+    """
+    devices, size = np.arange(1 << far), len(vector) >> far
+    parts = tracer.split(vector.reshape(len(devices), size))
+    for flips, numbers in subspace.numbers_by_flips([Term(term.x // size, 0) for term in terms]).items():
+        far_z = [terms[number].z // size for number in numbers]
+        factors: Array = np.array([paulis.row_phase(flips, z) * paulis.signs(z, devices) for z in far_z], complex).T
+        local = [Term(terms[number].x % size, terms[number].z % size) for number in numbers]
+        partner = tracer.take_shards(parts, (devices ^ flips).tolist()) if flips else parts
+        yield numbers, local, factors if factors.imag.any() else factors.real, partner
+
+
+def _add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array) -> Array:
+    real, size = np.finfo(vector.dtype).dtype, len(vector)
 
     def pass_tables(x: Array | None, z: Array, factors: Array) -> Any:
         high, low = _sign_tables(z, size, real)
@@ -129,7 +150,6 @@ def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
         flipped = _flipped(vector, None) if rows is None else _take(vector, rows[:, :, None] ^ indices.halves(size)[1])
         return total + np.sum(scales * flipped, 0).ravel(), None
 
-    total = np.zeros_like(vector)
     for passes in _passes(terms, len(vector)):
         factors = np.take(weights, passes.terms) * passes.phases
         factors = factors.astype(vector.dtype if factors.dtype.kind == "c" else real)
@@ -138,21 +158,31 @@ def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
 
 
 def _signed_sums(terms: Sequence[Term], products: Callable[[Array | None], Array], size: int, like: Array) -> Array:
-    """For each word, the real part of its phase times the sum of its signs times the products for its X mask."""
+    """For each word, its phase times the sum of its signs times the products for its X mask."""
 
     def measure(_: None, tables: Any) -> Any:
         high, low = _sign_tables(tables[1], size, like.dtype)
         return None, np.sum((high @ products(tables[0])) * low, -1)
 
-    result = tracer.asarray(np.zeros(len(terms), np.finfo(like.dtype).dtype))
+    result = tracer.asarray(np.zeros(len(terms), like.dtype))
     for passes in _passes(terms, size, keeps_passes=True):
         values = _over_turns(measure, None, (passes.x, passes.z))[1] * passes.phases
-        np.add.at(result, passes.terms, values.real.astype(result.dtype))
+        np.add.at(result, passes.terms, values.astype(result.dtype))
     return result
 
 
+def _matrix_elements(terms: Sequence[Term], left: Array, right: Array) -> Array:
+    return _signed_sums(terms, lambda x: np.conj(_flipped(left, None)) * _flipped(right, x), len(left), left)
+
+
 def _expectation_of_each(terms: Sequence[Term], vector: Array) -> Array:
-    return _signed_sums(terms, lambda x: np.conj(_flipped(vector, None)) * _flipped(vector, x), len(vector), vector)
+    if not (far := exchanges.far_count_of(vector)):
+        return _matrix_elements(terms, vector, vector).real
+    result = tracer.asarray(np.zeros(len(terms), vector.real.dtype))
+    for numbers, local, factors, partner in _by_partner(terms, vector, far):
+        elements = tracer.vmap(functools.partial(_matrix_elements, local))(vector.reshape(partner.shape), partner)
+        result[numbers] = np.sum(factors * elements, 0).real
+    return result
 
 
 def expectations(terms: Sequence[Term], vector: Array) -> Array:
@@ -170,7 +200,7 @@ def traces(terms: Sequence[Term], elements: Array) -> Array:
         columns = _flipped_indices(size, np.zeros(1, np.uint32)).astype(indices.index_dtype(len(elements)))
         return _take(elements, (columns if x is None else columns ^ x[:, None, None]) * size + columns)
 
-    return _signed_sums(terms, products, size, elements)
+    return _signed_sums(terms, products, size, elements).real
 
 
 def expectation(terms: Sequence[Term], vector: Array) -> Array:

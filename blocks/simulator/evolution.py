@@ -10,7 +10,7 @@ from blocks.circuits.block import Array, Placed, placed_leaves
 from blocks.circuits.channels import Channel
 from blocks.circuits.composites import chain_of
 from blocks.circuits.measurements import When
-from blocks.engine import moves, sector
+from blocks.engine import exchanges, moves, sector
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
@@ -29,7 +29,7 @@ class Amplitudes(NamedTuple):
         values = self.values if tracer.is_traced(self.values) else tracer.unfolded(self.values)
         vector = np.zeros_like(values, dtype, shape=2**nqubits)
         vector[self.basis] = values
-        return vector
+        return tracer.split(vector) if exchanges.far_count_of(vector) else vector
 
 
 def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any, is_mixed: bool) -> Amplitudes:

@@ -56,7 +56,7 @@ def trace_once(
 ) -> tuple[Function, calls.Outcome]:
     """The function for this signature, traced again only if something that it reads has changed."""
     cache = current_frame().program.cache
-    key = (function, name, traits, current_frame().passes, arguments.node, arguments.specs)
+    key = (function, name, traits, current_frame().passes, current_frame().mesh(), arguments.node, arguments.specs)
     if key in cache:
         traced, outcome, snapshot = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():

@@ -8,8 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import PartitionSpec
 from numpy.lib.array_utils import normalize_axis_index
 
+from tracer.constructs.sharded import on_shards
 from tracer.derivatives.replay import Replayer
 from tracer.derivatives.transformed import TracedCall
 from tracer.errors import TraceError
@@ -30,10 +32,12 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
         raise ValueError(f"vmap needs mapped axes of one size, and has {[len(batch) for batch in batches]}")
 
     frames: list[Frame] = []
+    mesh = current_frame().mesh()
 
     @functools.wraps(function)
     def of_elements(*elements: Any) -> Any:
         frames.append(current_frame())
+        frames[-1].is_mapped = True
         replaced = dict(zip(mapped, elements))
         args, kwargs = trees.unflatten(node, [replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
         return function(*args, **kwargs)
@@ -50,7 +54,10 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
         def batched(*inputs: Any) -> list[Any]:
             first = [None if axis is None else 0 for axis in result_axes]
             function = jax.vmap(call.replayed(replayer, inputs), out_axes=first + others)
-            outputs = _in_chunks(function, inputs[: call.count], frames[-1].batch_limit, first + others)
+            if limit := frames[-1].batch_limit:
+                function = _in_chunks(function, limit, first + others)
+                function = function if mesh is None else _over_devices(function, mesh, first + others)
+            outputs = function(*inputs[: call.count])
             return [*outputs[:-1], jnp.max(outputs[-1], initial=0)] if call.function.written else list(outputs)
 
         return batched
@@ -63,15 +70,36 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     )
 
 
-def _in_chunks(function: Callable[..., Any], batches: Sequence[Any], limit: float, axes: Sequence[Any]) -> Any:
-    """A loop over equal chunks. The last is filled up with copies of the last element, which is known to be valid."""
+def _in_parts(batches: Sequence[Any], count: int) -> list[Any]:
+    """Equal parts along a new first axis. The last is filled up with the last element, which is known to be valid."""
     size = len(batches[0])
-    if size <= limit:
-        return function(*batches)
-    count = math.ceil(size / limit)
-    places = np.minimum(np.arange(count * math.ceil(size / count)), size - 1).reshape(count, -1)
-    outputs = jax.lax.map(lambda chunk: function(*chunk), [batch[places] for batch in batches])
-    return [o[0] if axis is None else o.reshape(places.size, *o.shape[2:])[:size] for o, axis in zip(outputs, axes)]
+    places = np.minimum(np.arange(count * math.ceil(size / count)), size - 1)
+    return [
+        (batch if len(places) == size else batch[places]).reshape(count, len(places) // count, *batch.shape[1:])
+        for batch in batches
+    ]
+
+
+def _in_chunks(function: Callable[..., Any], limit: int, axes: Sequence[Any]) -> Callable[..., Any]:
+    def chunked(*batches: Any) -> Any:
+        size = len(batches[0])
+        if size <= limit:
+            return list(function(*batches))
+        outputs = jax.lax.map(lambda chunk: function(*chunk), _in_parts(batches, math.ceil(size / limit)))
+        return [part[0] if axis is None else jax.lax.collapse(part, 0, 2)[:size] for part, axis in zip(outputs, axes)]
+
+    return chunked
+
+
+def _over_devices(function: Callable[..., Any], mesh: Any, axes: Sequence[Any]) -> Callable[..., Any]:
+    specs = [PartitionSpec() if axis is None else PartitionSpec(mesh.axis_names) for axis in axes]
+
+    def spread(*batches: Any) -> Any:
+        padded = [jax.lax.collapse(parts, 0, 2) for parts in _in_parts(batches, mesh.size)]
+        outputs = on_shards(function, mesh, specs)(*padded)
+        return [output if axis is None else output[: len(batches[0])] for output, axis in zip(outputs, axes)]
+
+    return spread
 
 
 def _axis_of_each_leaf(axes: Any, tree: Any) -> list[int | None]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracer.captures.reach import Reach
 from tracer.errors import TraceError
-from tracer.execution import aliasing, lowering
+from tracer.execution import aliasing, devices, lowering
 from tracer.execution.options import Options
 from tracer.execution.xla import Executable
 from tracer.tracing import calls, trees
@@ -17,9 +17,10 @@ from tracer.tracing.concrete import ConcreteArray
 
 
 def device_of(arguments: Arguments) -> Any:
-    """Where the arguments are, if any of them is on a device."""
+    """Where the arguments are, if any of them is on a mesh or else on a device."""
     on_device = (leaf for leaf in arguments.leaves if isinstance(leaf, ConcreteArray | jax.Array))
-    return next((leaf.device for leaf in on_device), None)
+    places = [leaf.device for leaf in on_device]
+    return devices.whole(max(places, key=lambda place: hasattr(place, "mesh"), default=None))
 
 
 class CompiledCall:
@@ -39,7 +40,12 @@ class CompiledCall:
         self._on_device = [i for i, item in enumerate(parameters) if isinstance(item, ConcreteArray | jax.Array)]
         self._gives_concrete = any(isinstance(item, ConcreteArray) for item in parameters)
         donated = [number for number in self._outcome.mutated if number in self._on_device]
-        self.executable = Executable(module, device, donated)
+        self._shardings = [devices.sharding_for(parameter, device) for parameter in parameters]
+        updated = {
+            place: self._shardings[number] for number, place in self._outcome.mutated.items() if number in donated
+        }
+        self.executable = Executable(module, device, donated, self._shardings, updated, not self._on_device)
+        self._is_placed_by_arguments = options.device is None and not hasattr(device, "mesh")
         self._for_overlaps: dict[Any, CompiledCall] = {}
         self._converted = [i for i, item in enumerate(parameters) if type(item) is not np.ndarray]
         self._scalars = [(i, spec.kind) for i, spec in enumerate(self._outcome.specs) if spec.kind != "array"]
@@ -54,7 +60,7 @@ class CompiledCall:
             raise TraceError("the function writes to an argument that it also reads as a global or from its closure")
         arrays = list(parameters)
         for number in self._converted:
-            arrays[number] = self._array_for(arrays[number])
+            arrays[number] = self._array_for(arrays[number], self._shardings[number])
         outputs = self.executable(arrays, to_numpy=not self._on_device)
         if self._on_device and any(isinstance(array, np.ndarray) and array.shape for array in arrays):
             jax.block_until_ready(outputs)  # XLA may be reading NumPy's memory, which the caller is free to change
@@ -75,13 +81,14 @@ class CompiledCall:
         """Call a function that `only_returns` with positional ndarrays."""
         return trees.unflatten(self._outcome.result, self._results(self.executable(arrays, True)))
 
-    def _array_for(self, item: Any) -> Any:
+    def _array_for(self, item: Any, sharding: Any) -> Any:
         array = item.data if isinstance(item, ConcreteArray) else item
         if not isinstance(array, jax.Array):
             return np.asarray(array)
-        if self._options.device is None or array.device == self._options.device:
+        if self._is_placed_by_arguments or array.sharding == sharding:
             return array
-        return jax.device_put(array, self._options.device)
+        with jax.enable_x64(True):
+            return jax.device_put(array, sharding)
 
     def _results(self, outputs: list[Any]) -> list[Any]:
         if self._on_device:

@@ -1,29 +1,60 @@
-"""Choosing a device, and putting arrays on it."""
+"""Choosing a device or a mesh of them, and putting arrays there."""
 
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from tracer.tracing import trees
 from tracer.tracing.concrete import ConcreteArray
 
 
 def find_device(device: Any) -> Any:
-    """The JAX device for a platform's name, such as "cpu" or "gpu", or that device itself."""
+    """A JAX device, from itself or a platform's name such as "gpu", or else a sharding, from itself or a mesh."""
     if isinstance(device, jax.Device):
         return device
+    if isinstance(device, Mesh):
+        device = NamedSharding(device, PartitionSpec())
+    if isinstance(device, NamedSharding):
+        # XLA works out the shardings inside a module, which a mesh with explicit axes would leave to JAX's types.
+        return NamedSharding(Mesh(device.mesh.devices, device.mesh.axis_names), device.spec)  # type: ignore[union-attr]
     if not isinstance(device, str):
-        raise TypeError(f"a device is a platform's name or one of jax.devices(), not {device!r}")
+        raise TypeError(
+            f"a device is a platform's name, one of jax.devices(), a Mesh or a NamedSharding, not {device!r}"
+        )
     try:
         return jax.local_devices(backend=device)[0]
     except RuntimeError as error:
-        raise ValueError(f"there is no {device!r} device: {error}") from None
+        hint = '. For NVIDIA\'s, install "hlo-tracer[cuda]"' if device in ("gpu", "cuda") else ""
+        raise ValueError(f"there is no {device!r} device: {str(error).rstrip('.')}{hint}") from None
+
+
+def whole(device: Any) -> Any:
+    """For a sharding, the one that gives each of its devices a copy."""
+    return find_device(device.mesh) if isinstance(device, NamedSharding) else device
+
+
+def sharding_for(item: Any, device: Any) -> Any:
+    """Where a program on `device` takes an argument. One that is split over its mesh already stays as it is."""
+    if not isinstance(device, NamedSharding):
+        return None if device is None else jax.sharding.make_single_device_sharding(device)
+    own = getattr(item, "device", None)
+    if isinstance(own, NamedSharding) and whole(own) == whole(device):
+        return find_device(own)
+    return device if np.ndim(item) >= len(device.spec) else whole(device)
 
 
 def to_device(tree: Any, device: Any = None) -> Any:
-    """A copy of `tree` whose arrays and numbers are `ConcreteArray`s, by default on JAX's default device."""
+    """A copy of `tree` whose arrays and numbers are `ConcreteArray`s, by default on JAX's default device.
+
+    A `Mesh` gives each of its devices a copy. A `NamedSharding` splits each array that has the axes for it.
+    """
     target = None if device is None else find_device(device)
+
+    def put(leaf: Any) -> ConcreteArray:
+        array = np.array(leaf, order="C")  # JAX may keep the memory that it is given, so it gets a copy
+        return ConcreteArray(jax.device_put(array, sharding_for(array, target)))
+
     with jax.enable_x64(True):
-        # JAX may keep the memory that it is given, so it gets a copy.
-        return trees.map_leaves(lambda leaf: ConcreteArray(jax.device_put(np.array(leaf, order="C"), target)), tree)
+        return trees.map_leaves(put, tree)

@@ -3,7 +3,7 @@
 import functools
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,9 +13,10 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
+from jax.sharding import NamedSharding, PartitionSpec
 
 from tracer.errors import ModuleError
-from tracer.execution import xla_faults
+from tracer.execution import devices, xla_faults
 from tracer.ir import editing, merging, tensors
 from tracer.ir.convention import convention_of
 
@@ -80,6 +81,12 @@ def _count_compilation() -> None:
         _compilations += 1
 
 
+def _reversed(sharding: Any, ndim: int) -> Any:
+    if not isinstance(sharding, NamedSharding):
+        return sharding
+    return NamedSharding(sharding.mesh, PartitionSpec(*[None] * (ndim - len(sharding.spec)), *reversed(sharding.spec)))
+
+
 class _Waiter:
     """Polls for a short program's results, since waking from sleep can take longer than the program does."""
 
@@ -102,18 +109,41 @@ class _Waiter:
 class Executable:
     """A compiled module. It takes and gives arrays in their logical shapes, and raises its run-time errors."""
 
-    def __init__(self, module: ir.Module, device: Any = None, donated: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        module: ir.Module,
+        device: Any = None,
+        donated: Sequence[int] = (),
+        shardings: Sequence[Any] | None = None,
+        result_shardings: Mapping[int, Any] | None = None,
+        is_for_numpy: bool = True,
+    ) -> None:
+        """On a mesh, XLA chooses how to split the results that have no sharding."""
         entry = editing.entry_point(module)
         self._convention, self._waiter = convention_of(entry), _Waiter()
-        sharding = None if device is None else jax.sharding.make_single_device_sharding(device)
-        types = array_types(editing.signature(entry).inputs)
+        inputs, results = (
+            array_types(types) for types in (editing.signature(entry).inputs, editing.signature(entry).results)
+        )
+        default = devices.sharding_for(0, device)
+        # NumPy can only read what this process holds.
+        is_free = isinstance(default, NamedSharding) and (default.is_fully_addressable or not is_for_numpy)
+        of_results = [
+            (result_shardings or {}).get(i, None if is_free and item.shape else default)
+            for i, item in enumerate(results)
+        ]
+        of_inputs = list(shardings or [devices.sharding_for(item, device) for item in inputs])
+        for found, types, numbers in zip((of_inputs, of_results), (inputs, results), self._convention[:2]):
+            for number in numbers:
+                found[number] = _reversed(found[number], types[number].ndim)
         function = functools.partial(run_module.bind, module=module)
         with jax.enable_x64(True):
             # A call that fails must leave its arguments as they were, so it cannot be given their memory.
             jitted = jax.jit(
-                function, donate_argnums=() if self._convention.errors else donated, out_shardings=sharding
+                function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results
             )
-            lowered = jitted.lower(*(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=sharding) for t in types))
+            lowered = jitted.lower(
+                *(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=s) for t, s in zip(inputs, of_inputs))
+            )
             self.compiled = lowered.compile(xla_faults.compiler_options(module))
         _count_compilation()
 

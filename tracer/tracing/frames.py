@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -31,6 +30,11 @@ class Value:
         self.origin: tuple[Any, ...] = ("opaque",)
 
 
+def local_device(device: Any) -> Any:
+    """Of a sharding, one of this process's devices."""
+    return device.mesh.local_devices[0] if hasattr(device, "mesh") else device
+
+
 class Program:
     """The module being written, and what its functions share."""
 
@@ -41,7 +45,7 @@ class Program:
         locations: bool = False,
         report: Any = None,
     ) -> None:
-        self.device = device
+        self.device, self.mesh = local_device(device), getattr(device, "mesh", None)
         self.passes = passes
         self.locations = locations
         self.report = report
@@ -95,7 +99,8 @@ class Frame:
         self.repeats = repeats
         self.passes: tuple[Any, ...] | None = parent.passes if passes is None and parent else passes
         self.is_open = True
-        self.batch_limit = math.inf  # how many elements vmap does best to run through this function at once
+        self.is_mapped = False  # by vmap
+        self.batch_limit: int | None = None  # how many elements vmap does best to run through it at once
         self.captured: dict[Buffer, Value] = {}
         self.written: dict[Buffer, Value] = {}
         self._end = ir.InsertionPoint(self.block)
@@ -106,6 +111,11 @@ class Frame:
         while frame is not None:
             yield frame
             frame = frame.parent
+
+    def mesh(self) -> Any:
+        """The devices that arrays may be split over. Inside vmap it is the batch that is."""
+        mesh = self.program.mesh
+        return None if mesh is None or any(frame.is_mapped for frame in self.lineage()) else mesh
 
     def parameter(self, shape: Shape, dtype: DType) -> Value:
         argument = self.block.add_argument(self.program.tensor_type(shape, dtype), self.program.unknown_location)

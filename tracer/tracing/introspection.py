@@ -7,7 +7,7 @@ import jax
 
 from tracer.tracing import checks, scalars
 from tracer.tracing.array import TracedArray, is_traced, wrap
-from tracer.tracing.frames import active_frame, current_frame
+from tracer.tracing.frames import active_frame, current_frame, local_device
 
 
 class LinearForm(NamedTuple):
@@ -40,9 +40,9 @@ def require(holds: Any, message: str) -> None:
 
 
 def limit_batch(count: int) -> None:
-    """Ask an enclosing `vmap` to work through its batch this many elements at a time."""
+    """Ask an enclosing `vmap` to work through its batch this many elements at a time, on each device of its mesh."""
     for frame in current_frame().lineage():
-        frame.batch_limit = min(frame.batch_limit, max(count, 1))
+        frame.batch_limit = max(min(frame.batch_limit or count, count), 1)
 
 
 def platform() -> str:
@@ -51,5 +51,5 @@ def platform() -> str:
 
 
 def platform_of(device: Any) -> str:
-    device = device or jax.default_device.value or jax.local_devices()[0]
+    device = local_device(device) or jax.default_device.value or jax.local_devices()[0]
     return str(getattr(device, "platform", device))
