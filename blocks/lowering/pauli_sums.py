@@ -8,7 +8,7 @@ import collections
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,24 +112,38 @@ def _over_turns(function: Any, total: Any, tables: Any) -> Any:
 def apply(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
     if not (far := exchanges.far_count_of(vector)):
         return _add_image(terms, np.zeros_like(vector), weights, vector)
-    total = tracer.split(np.zeros_like(tracer.asarray(vector), shape=(1 << far, len(vector) >> far)))
-    for numbers, local, factors, partner in _by_partner(terms, vector, far):
-        total = tracer.vmap(functools.partial(_add_image, local))(total, factors * np.take(weights, numbers), partner)
+    parts = tracer.split(vector.reshape(1 << far, -1))
+
+    @tracer.outline(inline="never")  # or XLA would fetch all the partners first, and hold them at once
+    def add_group(total: Array, weights: Array, parts: Array, flips: int) -> Array:
+        return tracer.vmap(functools.partial(_add_image, groups[flips].words))(total, weights, _partner(parts, flips))
+
+    total, groups = np.zeros_like(parts), _by_far_flips(terms, *parts.shape)
+    for flips, group in groups.items():
+        total = add_group(total, group.factors * np.take(weights, group.numbers), parts, flips)
     return total.ravel()
 
 
-def _by_partner(terms: Sequence[Term], vector: Array, far: int) -> Iterator[tuple[list[int], list[Term], Array, Array]]:
-    """For a split state, the words that flip the same far qubits: their numbers, their local parts, what their far
-    parts come to on each device, and the part of the state that they take there.
-    """
-    devices, size = np.arange(1 << far), len(vector) >> far
-    parts = tracer.split(vector.reshape(len(devices), size))
-    for flips, numbers in subspace.numbers_by_flips([Term(term.x // size, 0) for term in terms]).items():
+class _Group(NamedTuple):
+    """Words that flip the same far qubits of a split state."""
+
+    numbers: list[int]
+    words: list[Term]  # their local parts
+    factors: Array  # what their far parts come to on each device
+
+
+def _by_far_flips(terms: Sequence[Term], devices: int, size: int) -> dict[int, _Group]:
+    def group(flips: int, numbers: list[int]) -> _Group:
         far_z = [terms[number].z // size for number in numbers]
-        factors: Array = np.array([paulis.row_phase(flips, z) * paulis.signs(z, devices) for z in far_z], complex).T
-        local = [Term(terms[number].x % size, terms[number].z % size) for number in numbers]
-        partner = tracer.take_shards(parts, (devices ^ flips).tolist()) if flips else parts
-        yield numbers, local, factors if factors.imag.any() else factors.real, partner
+        factors = np.array([paulis.row_phase(flips, z) * paulis.signs(z, np.arange(devices)) for z in far_z], complex)
+        words = [Term(terms[number].x % size, terms[number].z % size) for number in numbers]
+        return _Group(numbers, words, factors.T if factors.imag.any() else factors.T.real)
+
+    return {x: group(x, numbers) for x, numbers in subspace.numbers_by_flips([Term(t.x // size, 0) for t in terms]).items()}
+
+
+def _partner(parts: Array, flips: int) -> Array:
+    return tracer.take_shards(parts, [device ^ flips for device in range(len(parts))]) if flips else parts
 
 
 def _add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array) -> Array:
@@ -179,8 +193,9 @@ def _expectation_of_each(terms: Sequence[Term], vector: Array) -> Array:
     if not (far := exchanges.far_count_of(vector)):
         return _matrix_elements(terms, vector, vector).real
     result = tracer.asarray(np.zeros(len(terms), vector.real.dtype))
-    for numbers, local, factors, partner in _by_partner(terms, vector, far):
-        elements = tracer.vmap(functools.partial(_matrix_elements, local))(vector.reshape(partner.shape), partner)
+    parts = tracer.split(vector.reshape(1 << far, -1))
+    for flips, (numbers, words, factors) in _by_far_flips(terms, *parts.shape).items():
+        elements = tracer.vmap(functools.partial(_matrix_elements, words))(parts, _partner(parts, flips))
         result[numbers] = np.sum(factors * elements, 0).real
     return result
 

@@ -18,7 +18,7 @@ def find_device(device: Any) -> Any:
         device = NamedSharding(device, PartitionSpec())
     if isinstance(device, NamedSharding):
         # XLA works out the shardings inside a module, which a mesh with explicit axes would leave to JAX's types.
-        return NamedSharding(Mesh(device.mesh.devices, device.mesh.axis_names), device.spec)  # type: ignore[union-attr]
+        return NamedSharding(Mesh(device.mesh.devices, device.mesh.axis_names), device.spec)
     if not isinstance(device, str):
         raise TypeError(
             f"a device is a platform's name, one of jax.devices(), a Mesh or a NamedSharding, not {device!r}"
