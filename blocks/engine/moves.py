@@ -3,6 +3,7 @@
 A turn of the loop works on the whole sector, or where moves touch little of it, on a list of their amplitudes.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,8 +16,8 @@ from blocks.engine import indices
 from blocks.engine.products import numbered
 from blocks.engine.sector import Move, Sector
 
-# An amplitude in a list takes as long as this many in the whole sector, and a turn as long as this many more.
-_LISTED_COST, _TURN_COST = 2.5, 100
+# A turn takes as long as this many amplitudes of the whole sector. With lists, it and each amplitude take longer.
+_TURN_COST, _LISTED_TURN_COST, _LISTED_COST = 100, 250, 2.5
 
 
 class _Tables(NamedTuple):
@@ -27,23 +28,57 @@ class _Tables(NamedTuple):
     signs: Array
 
 
+class _Turns(NamedTuple):
+    """By turn: the row of the tables, and 1 or i, which is `Generator.unit`."""
+
+    tables: _Tables
+    rows: Array
+    units: Array
+
+
 def run(sector: Sector, dtype: Any) -> Array:
     """The amplitudes of the sector's basis states. They are real numbers if they can be."""
     basis, start, moves = sector
     real, length = np.finfo(dtype).dtype, _best_length([len(move.states) for move in moves], len(basis))
-    # The states of a move only grow, so without lists its last use will do for all.
-    keys = [(move.generator, move.rate, length and len(move.states)) for move in moves]
-    (distinct, kinds), latest = numbered(keys), dict(zip(keys, moves))
-    parts = [_tables(latest[key], basis, length) for key in distinct]
-    edges = np.cumsum([0, *(len(part.signs) for part in parts)]).tolist()
-    turns, rows = zip(*((move, row) for move, kind in zip(moves, kinds) for row in range(*edges[kind : kind + 2])))
-    tables = _Tables(*(None if column[0] is None else np.concatenate(column) for column in zip(*parts)))
-    units: Array = np.array([move.generator.unit for move in turns])
-    if not start.imag.any() and not units.imag.any():
-        start, units, dtype = start.real, units.real, real
-    angles = np.stack([move.base for move in turns], dtype=real) * np.array([m.scale * m.rate for m in turns], real)
+    if not start.imag.any() and all(move.generator.unit == 1 for move in moves):
+        start, dtype = start.real, real
+    turns, angles = [], []
+    for column in [moves] if length else _with_diagonals_beside(moves):
+        found, owners = _turns(column, basis, length, dtype)
+        turns.append(found)
+        scales = np.array([move.scale * move.rate for move in owners], real)
+        angles.append(np.stack([move.base for move in owners], dtype=real) * scales)
     indices.limit_batch(4 * start.nbytes)
-    return _reversible(start.astype(dtype), np.array(rows, np.uint32), tables, units.astype(dtype))(angles)
+    return _reversible(start.astype(dtype), turns)(angles)
+
+
+def _with_diagonals_beside(moves: Sequence[Move]) -> list[Sequence[Move]]:
+    """The moves, and beside each the diagonal one after it that commutes with it, if many have such a one."""
+    firsts: list[Move] = []
+    seconds: dict[int, Move] = {}
+    for move in moves:
+        is_free = firsts and len(firsts) - 1 not in seconds and not move.generator.x
+        if is_free and not any((firsts[-1].generator.x & z).bit_count() % 2 for z, _ in move.generator.words):
+            seconds[len(firsts) - 1] = move
+        else:
+            firsts.append(move)
+    if 3 * len(seconds) < len(firsts):
+        return [moves]
+    idle = next(iter(seconds.values()))._replace(base=0.0)
+    return [firsts, [seconds.get(place, idle) for place in range(len(firsts))]]
+
+
+def _turns(moves: Sequence[Move], basis: Array, length: int, dtype: Any) -> tuple[_Turns, Sequence[Move]]:
+    """With the move that each is a part of."""
+    # The states of a move only grow, so without lists its largest use will do for all.
+    keys = [(move.generator, move.rate, length and len(move.states)) for move in moves]
+    largest = dict(sorted(zip(keys, moves), key=lambda item: len(item[1].states)))
+    distinct, kinds = numbered(keys)
+    parts = [_tables(largest[key], basis, length) for key in distinct]
+    edges = np.cumsum([0, *(len(part.signs) for part in parts)]).tolist()
+    owners, rows = zip(*((move, row) for move, kind in zip(moves, kinds) for row in range(*edges[kind : kind + 2])))
+    tables = _Tables(*(None if column[0] is None else np.concatenate(column) for column in zip(*parts)))
+    return _Turns(tables, np.array(rows, np.uint32), np.array([move.generator.unit for move in owners], dtype)), owners
 
 
 def _best_length(counts: Sequence[int], size: int) -> int:
@@ -52,7 +87,7 @@ def _best_length(counts: Sequence[int], size: int) -> int:
     def cost(length: int) -> float:
         if not length:
             return len(counts) * (size + _TURN_COST)
-        return float(np.ceil(np.divide(counts, length)).sum() * (_LISTED_COST * length + _TURN_COST))
+        return float(np.ceil(np.divide(counts, length)).sum() * (_LISTED_COST * length + _LISTED_TURN_COST))
 
     return min([0, *(2 * math.ceil(max(counts) * 0.8**power / 2) for power in range(24))], key=cost)
 
@@ -76,35 +111,50 @@ def _row(table: Array | None, row: Array) -> Array:
     return None if table is None else np.take(tracer.asarray(table), row, 0, mode="clip")
 
 
-def _reversible(start: Array, rows: Array, tables: _Tables, units: Array) -> Any:
-    def by_turn(angles: Array) -> Any:
-        return np.cos(angles), np.sin(angles) * units, rows
-
-    def turn(vector: Array, move: Any) -> tuple[Array, Array, Array]:
-        """The vector after the turn, and from before, the amplitudes that change and the generator's image there."""
-        cosine, sine, row = move
-        targets, partners, signs = (_row(table, row) for table in tables)
-        paired = signs * np.take(vector, partners, mode="clip")
-        if targets is None:
-            return np.where(signs != 0, cosine, 1) * vector + sine * paired, vector, paired
+def _turn(tables: Sequence[_Tables], vector: Array, moves: Any) -> tuple[Array, Array, list[Array]]:
+    """The vector after a turn, and from before it, the amplitudes that change and each generator's image there."""
+    (cosine, sine, row, _), *diagonal = moves
+    targets, partners, signs = (_row(table, row) for table in tables[0])
+    paired = signs * np.take(vector, partners, mode="clip")
+    if targets is not None:
         own = np.take(vector, targets, mode="clip")
-        return tracer.added_at(vector, targets, np.where(signs != 0, cosine - 1, 0) * own + sine * paired), own, paired
+        return (
+            tracer.added_at(vector, targets, np.where(signs != 0, cosine - 1, 0) * own + sine * paired),
+            own,
+            [paired],
+        )
+    after = np.where(signs != 0, cosine, 1) * vector + sine * paired
+    if not diagonal:
+        return after, vector, [paired]
+    ((cosine, sine, row, _),) = diagonal
+    signs = _row(tables[1].signs, row)
+    return (np.where(signs != 0, cosine, 1) + sine * signs) * after, vector, [paired, signs * vector]
+
+
+def _reversible(start: Array, turns: Sequence[_Turns]) -> Any:
+    turn = functools.partial(_turn, [column.tables for column in turns])
+
+    def by_turn(angles: Sequence[Array], sign: int) -> Any:
+        return [
+            (np.cos(a), np.sin(a) * (sign * column.units), column.rows, column.units)
+            for a, column in zip(angles, turns)
+        ]
 
     @tracer.custom_vjp
-    def evolve(angles: Array) -> Array:
-        return tracer.scan(lambda vector, move: (turn(vector, move)[0], None), start, by_turn(angles))[0]
+    def evolve(angles: Sequence[Array]) -> Array:
+        return tracer.scan(lambda vector, moves: (turn(vector, moves)[0], None), start, by_turn(angles, 1))[0]
 
-    def keep_final_state(angles: Array) -> Any:
+    def keep_final_state(angles: Sequence[Array]) -> Any:
         final = evolve(angles)
         return final, (final, angles)
 
-    def undo(vectors: Any, move: Any) -> Any:
-        (state, _, paired), (change, own, _) = (turn(vector, move) for vector in vectors)
-        return (state, change), np.sum(np.conj(own) * paired)
+    def undo(vectors: Any, moves: Any) -> Any:
+        (state, _, images), (change, own, _) = (turn(vector, moves) for vector in vectors)
+        return (state, change), [np.sum((np.conj(own) * image * unit).real) for image, (*_, unit) in zip(images, moves)]
 
     def evolve_back(saved: Any, change: Array) -> Any:
         final, angles = saved
-        return [(tracer.scan(undo, (final, change), by_turn(-angles), reverse=True)[1] * units).real]
+        return [tracer.scan(undo, (final, change), by_turn(angles, -1), reverse=True)[1]]
 
     evolve.defvjp(keep_final_state, evolve_back)
     return evolve

@@ -139,7 +139,9 @@ def _by_far_flips(terms: Sequence[Term], devices: int, size: int) -> dict[int, _
         words = [Term(terms[number].x % size, terms[number].z % size) for number in numbers]
         return _Group(numbers, words, factors.T if factors.imag.any() else factors.T.real)
 
-    return {x: group(x, numbers) for x, numbers in subspace.numbers_by_flips([Term(t.x // size, 0) for t in terms]).items()}
+    return {
+        x: group(x, numbers) for x, numbers in subspace.numbers_by_flips([Term(t.x // size, 0) for t in terms]).items()
+    }
 
 
 def _partner(parts: Array, flips: int) -> Array:
