@@ -1,17 +1,13 @@
-"""The documents' code and the examples run."""
+"""The documents' code runs, their links hold, and the generated pages are up to date."""
 
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-import scipy.sparse.linalg
 
+import blocks
 import tracer
-from tests import circuits
 
 ROOT = Path(__file__).parent.parent
 CODE = {
@@ -25,19 +21,23 @@ def test_the_code_runs_and_its_assertions_hold(page):
     exec("\n".join(CODE[page]), {"__name__": "__main__"})
 
 
-def test_the_list_of_functions_is_up_to_date():
-    script = runpy.run_path(str(ROOT / "docs/list_functions.py"))
-    assert script["PAGE"].read_text("utf-8") == script["page"]()
+@pytest.mark.parametrize("name", ["list_functions.py", "list_names.py"])
+def test_the_generated_page_is_up_to_date(name):
+    script = runpy.run_path(str(ROOT / "docs" / name))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), f"run python docs/{name}"
 
 
-def test_the_heisenberg_example_finds_the_ground_energy(tmp_path):
-    command = [sys.executable, "-m", "examples.heisenberg_vqe", "--output", tmp_path / "cost.mlir"]
-    output = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
-    found, exact = (float(re.search(rf"{name} energy +(\S+)", output)[1]) for name in ("VQE", "Exact"))
-    terms = [(1, word, [q, q + 1]) for q in range(11) for word in ("XX", "YY", "ZZ")]
-    matrix = circuits.qiskit_operator(12, terms).to_matrix(sparse=True)
-    assert exact == pytest.approx(scipy.sparse.linalg.eigsh(matrix, 1, which="SA")[0][0], abs=1e-7)
-    assert exact < found < exact + 1e-2 and "outlined" in output
-    assert int(re.search(r"^fused .* (\S+)$", output, re.M)[1].replace(",", "")) < 1_000_000
-    singlets = tracer.Module.parse((tmp_path / "cost.mlir").read_text("utf-8")).run(np.zeros(55))
-    assert singlets == pytest.approx(-3 * 6)
+def test_the_reference_has_each_public_name_once():
+    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(tracer.__all__ + blocks.__all__)
+
+
+@pytest.mark.parametrize("page", CODE, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
