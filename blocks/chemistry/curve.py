@@ -15,6 +15,8 @@ from blocks.variational.solver import take_run_settings
 
 
 class CurvePoint(NamedTuple):
+    """One geometry of a dissociation curve."""
+
     molecule: Molecule
     result: VQEResult
 

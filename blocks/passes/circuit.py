@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class Circuit:
+    """What a circuit pass takes and gives."""
+
     nqubits: int
     operations: Sequence[Placed]
     rules: Mapping[str, Rule] = dataclasses.field(default_factory=dict)

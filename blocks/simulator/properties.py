@@ -15,18 +15,21 @@ from blocks.lowering import linear_maps
 
 
 def is_unitary(block: Block) -> bool:
+    """Whether its adjoint undoes it."""
     if not all(part.is_linear for part in walk(checked(block))):
         return False
     return structure.shows_unitary(block) or are_equal(block.adjoint() @ block, Chain([], block.nqubits))
 
 
 def is_hermitian(block: Block) -> bool:
+    """Whether it has the matrix of its adjoint."""
     if not all(part.is_linear for part in walk(checked(block))):
         return False
     return structure.shows_hermitian(block) or are_equal(block.adjoint(), block)
 
 
 def commutes(a: Block, b: Block) -> bool:
+    """Whether the order of the two makes no difference."""
     forward, backward = checked(a) @ b, b @ a
     sides = [paulis.pauli_terms(side) for side in (a, b)]
     if sides[0] is not None and sides[1] is not None:

@@ -37,6 +37,8 @@ def _spelled(option: object) -> str:
 
 
 class ModulePass(Pass, abc.ABC):
+    """A pass over a finished module."""
+
     @abc.abstractmethod
     def run(self, module: ir.Module) -> bool | None:
         """Change a valid module, in place, into a valid one that computes the same. False says that nothing changed."""

@@ -17,6 +17,7 @@ _OPTION = re.compile(r"(?:\[[^\]]*\]|[^,\s])+")
 
 
 def parse(pipeline: Pipeline) -> tuple[Pass, ...]:
+    """The passes of a pipeline in any of its forms."""
     if isinstance(pipeline, Pass):
         passes = [pipeline]
     elif isinstance(pipeline, str):

@@ -188,6 +188,7 @@ def is_tracing() -> bool:
 
 @contextlib.contextmanager
 def outside_any_trace() -> Iterator[None]:
+    """A context in which code runs plainly, even during a trace."""
     token = active_frame.set(None)
     try:
         yield
