@@ -30,7 +30,8 @@ REQUIREMENTS = {
 PEERS = {"mindquantum": "MindQuantum", "catalyst": "Catalyst", "mqchem": "`mqchem`"}
 
 
-def interpreter(peer, folder, python):
+def interpreter(peer, given):
+    folder, python = given.environments, given.python_for_peers
     name = "mindquantum" if peer == "mqchem" else peer
     ready, program = folder / name / "ready", folder / name / "bin/python"
     if not ready.exists():
@@ -52,11 +53,13 @@ def peers_of(work):
     return ["mqchem", "mindquantum"] if work["qubits"] <= 8 else ["mqchem"]
 
 
-def measure(name, path, python_of):
+def measure(name, path, given):
     work, own = json.loads(path.read_text("utf-8")), run(sys.executable, "ours", path)
     steps = {}
     for peer in peers_of(work):
-        results = [run(python_of(peer), peer, path, OMP_NUM_THREADS=str(count)) for count in {1, os.cpu_count()}]
+        results = [
+            run(interpreter(peer, given), peer, path, OMP_NUM_THREADS=str(count)) for count in {1, os.cpu_count()}
+        ]
         np.testing.assert_allclose(own["values"], results[0]["values"], atol=1e-9, err_msg=f"{name} on {peer}")
         steps[peer] = min(result["step"] for result in results)
     return {
@@ -94,11 +97,16 @@ def plot(rows, path):
     figure.savefig(path, dpi=90, metadata={"Software": None})
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", default=workloads.NAMES)
+def parser_with_peers(text):
+    parser = argparse.ArgumentParser(description=text.splitlines()[0])
     parser.add_argument("--environments", type=Path, default=Path.home() / ".cache/hlo-tracer/peers")
     parser.add_argument("--python-for-peers", default="python3.11", help="MindQuantum has no wheel for a newer one")
+    return parser
+
+
+def main():
+    parser = parser_with_peers(__doc__)
+    parser.add_argument("workloads", nargs="*", default=workloads.NAMES)
     parser.add_argument("--no-write", action="store_true", help="only print the table")
     given, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
@@ -106,9 +114,7 @@ def main():
             path = Path(name) if name.endswith(".json") else Path(folder, f"{name}.json")
             if not name.endswith(".json"):
                 path.write_text(json.dumps(workloads.make(name)), "utf-8")
-            rows.append(
-                measure(path.stem, path, lambda peer: interpreter(peer, given.environments, given.python_for_peers))
-            )
+            rows.append(measure(path.stem, path, given))
             print(line(rows[-1]), file=sys.stderr, flush=True)
     print(table(rows))
     if not given.no_write:

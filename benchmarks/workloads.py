@@ -87,9 +87,8 @@ def random(n, rng, index, count=None):
     return gates, random_terms(n, 30, rng)
 
 
-def uccsd(geometry):
+def uccsd(molecule):
     """With the fermionic form too, for `mqchem`."""
-    molecule = blocks.Molecule(geometry)
     n, rows = (
         molecule.nqubits,
         lambda op: [(t.coefficient.real, *paulis.word_of(t.x, t.z)) for t in paulis.pauli_terms(op)],
@@ -131,7 +130,7 @@ def make(name, **options):
     """A family and a count of qubits, as in `hea_12`, or `uccsd_` and a molecule."""
     family, _, size = name.partition("_")
     if family == "uccsd":
-        return uccsd(MOLECULES[size])
+        return uccsd(blocks.Molecule(MOLECULES[size]))
     rng, index = np.random.default_rng(int(size)), itertools.count()
     gates, observable = FAMILIES[family](int(size), rng, index, **options)
     parameters = rng.uniform(0, 2 * np.pi, next(index)).tolist()

@@ -21,7 +21,11 @@ SECTIONS = {
         ("Transformations", "tracing.md#derivatives-and-batching", "derivatives execution.transformations"),
         ("Modules and passes", "modules.md", "passes tables errors.ModuleError execution.module execution.compare"),
         ("Kernels", "kernels.md", "kernels"),
-        ("For libraries", "internals.md#adding-to-it", "* execution.options errors.mark arrays.creation.unfolded"),
+        (
+            "For libraries",
+            "internals.md#adding-to-it",
+            "* execution.options errors.mark arrays.creation.unfolded arrays.indexing constructs.sharded",
+        ),
     ],
     blocks: [
         ("Gates and circuits", "circuits.md", "* simulator.checked_blocks simulator.matrices.mat simulator.properties"),

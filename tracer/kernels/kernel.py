@@ -96,4 +96,5 @@ def kernel(function: Any = None, *, name: str | None = None, pipeline: Pipeline 
 
 
 def is_kernel(item: Any) -> bool:
+    """Whether `item` can be launched as a kernel."""
     return isinstance(item, Launchable)

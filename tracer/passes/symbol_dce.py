@@ -12,6 +12,8 @@ from tracer.passes.base import ModulePass, register_pass
 @register_pass
 @dataclass(frozen=True)
 class SymbolDCE(ModulePass):
+    """Drops the functions that the entry point does not reach."""
+
     name: ClassVar[str] = "symbol-dce"
 
     def run(self, module: ir.Module) -> bool:
