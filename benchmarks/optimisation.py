@@ -47,7 +47,7 @@ def main():
         results = []
         taken = seconds(lambda: results.extend(own()))
         print(
-            f"{case}\n  ours: {taken:.2f} s, {sum(r.evaluations for r in results)} evaluations, {results[-1].energy:.6f}"
+            f"{case}\n  ours: {taken:.2f} s, {sum(r.evaluations for r in results)} calls, {results[-1].energy:.6f}"
         )
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "works.json")).write_text(json.dumps([works(), options]), "utf-8")
@@ -56,7 +56,7 @@ def main():
                 settings = [os.environ | {"OMP_NUM_THREADS": str(count)} for count in {1, os.cpu_count()}]
                 time, count, energy = min(json.loads(subprocess.check_output(command, env=env)) for env in settings)
                 print(
-                    f"  {peer}: {time:.2f} s, {count} evaluations, {energy:.6f}; ÷ ours {time / taken:.1f}", flush=True
+                    f"  {peer}: {time:.2f} s, {count} calls, {energy:.6f}; ÷ ours {time / taken:.1f}", flush=True
                 )
 
     def hea():

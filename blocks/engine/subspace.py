@@ -21,7 +21,8 @@ def numbers_by_flips(terms: Sequence[Term]) -> dict[int, list[int]]:
 
 
 def grouped(terms: Sequence[Term]) -> Groups:
-    return [[terms[number] for number in numbers] for numbers in numbers_by_flips(terms or [Term(0, 0, 0)]).values()]
+    terms = terms or [Term(0, 0, 0)]
+    return [[terms[number] for number in numbers] for numbers in numbers_by_flips(terms).values()]
 
 
 def by_flips(operator: Block, role: str) -> Groups:
