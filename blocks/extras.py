@@ -11,4 +11,5 @@ def require(module: str, extra: str) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):
             raise  # It is installed, but something that it imports is not.
-        raise ImportError(f'this needs {module}: pip install "hlo-tracer[{extra}]"', name=module) from error
+        package = module.partition(".")[0].replace("_", "-")
+        raise ImportError(f'this needs {package}: pip install "hlo-tracer[{extra}]"', name=module) from error

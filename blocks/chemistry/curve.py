@@ -49,8 +49,8 @@ def dissociation_curve(
     molecules: list[Molecule] = []
     for geometry in geometries:
         molecules.append(Molecule(geometry, basis, charge, spin, active, near=molecules[-1] if molecules else None))
-    if not molecules:
-        return []
+    if not molecules or (ansatz is None and molecules[0].determinants == 1):  # nothing to vary
+        return [CurvePoint(molecule, molecule.vqe()) for molecule in molecules]
     # A word that a symmetry forbids at one geometry may be needed at another.
     first, weights = molecules[0], np.array([molecule.weights() for molecule in molecules])
     kept = (abs(weights) > jordan_wigner.NEGLIGIBLE).any(0)

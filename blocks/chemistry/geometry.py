@@ -5,12 +5,12 @@ import math
 import os
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from blocks.extras import require
+from blocks.interop.text_files import read_text
 
 Atom: TypeAlias = tuple[str, tuple[float, ...]]
 Geometry: TypeAlias = str | os.PathLike[str] | Iterable[Any]
@@ -21,7 +21,7 @@ _CLOSEST = 0.01  # Å
 def read_atoms(geometry: Geometry) -> list[Atom]:
     """The symbols and positions in "H 0 0 0; H 0 0 0.74", in [("H", (0, 0, 0)), …], or in an XYZ file."""
     if isinstance(geometry, os.PathLike) or (isinstance(geometry, str) and geometry.lower().endswith(".xyz")):
-        source, text = str(geometry), Path(geometry).read_text("utf-8-sig", "replace")
+        source, text = str(geometry), read_text(geometry)
         rows = _atom_lines(text, f"{source}, line")
     elif isinstance(geometry, str):
         source, rows = "the geometry", _atom_lines(geometry, "line")

@@ -108,7 +108,10 @@ class Molecule:
         return uccsd_excitations(self.nqubits, self.occupied)
 
     def vqe(self, optimizer: Any = "L-BFGS-B", **settings: Any) -> VQEResult:
-        """`vqe` with UCCSD, from the Hartree–Fock state."""
+        """`vqe` with UCCSD, from the Hartree–Fock state. If no electron can be excited, that state is the result."""
+        if self.determinants == 1:
+            energy, message = self.hartree_fock_energy, "no electron can be excited, so Hartree-Fock is exact here"
+            return VQEResult(energy, np.empty(0), np.array([energy]), 0, "converged", message)
         return vqe(self.hamiltonian, self.uccsd, self.zero_angles(), optimizer, **settings)
 
     def adapt_vqe(self, **settings: Any) -> AdaptResult:

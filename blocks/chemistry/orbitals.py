@@ -1,8 +1,10 @@
 """Restricted Hartree–Fock orbitals, with the signs, order and mixing that PySCF leaves open pinned down."""
 
+import contextlib
 import itertools
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from blocks.circuits.block import Array
 from blocks.extras import require
 
 _DEGENERATE = 1e-7  # hartree
+# Families whose potentials PySCF may keep under another name, and the first atomic number that has one.
+_VALENCE_ONLY = {"^(gth|ccecp|bfd)|z[-_]?pp": 3, "def2": 37}
 
 
 def build(atoms: Sequence[Atom], basis: Any, charge: int, spin: int) -> Any:
@@ -31,9 +35,26 @@ def build(atoms: Sequence[Atom], basis: Any, charge: int, spin: int) -> Any:
     except (pyscf.lib.exceptions.BasisNotFoundError, KeyError):
         elements = ", ".join(dict.fromkeys(symbol for symbol, _ in atoms))
         raise ValueError(f"PySCF has no basis {basis!r} for {elements}") from None
+    for symbol in dict(atoms):
+        name = basis.get(symbol, basis.get("default")) if isinstance(basis, Mapping) else basis
+        if isinstance(name, str) and _lacks_core(name, symbol):
+            raise ValueError(
+                f"the basis {name!r} leaves the core of {symbol} to a pseudopotential, which is not supported: "
+                "use a basis for all electrons"
+            )
     if mole.nelec[0] > mole.nao:
         raise ValueError(f"the {mole.nao} orbitals of the basis cannot hold {electrons} electrons with spin {spin}")
     return mole
+
+
+def _lacks_core(basis: str, symbol: str) -> bool:
+    """PySCF would put all the electrons in such a basis, and give an energy that means nothing."""
+    gto = require("pyscf", "chemistry").gto
+    if any(re.search(name, basis, re.I) and gto.charge(symbol) >= first for name, first in _VALENCE_ONLY.items()):
+        return True
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(RuntimeError, OSError, TypeError):
+        return bool(gto.basis.load_ecp(basis, symbol))
+    return False
 
 
 def hartree_fock(mole: Any, guess: Any = None) -> Any:

@@ -53,6 +53,8 @@ def load_ansatz(given: argparse.Namespace, problem: Problem) -> Ansatz | None:
     elif name == "adapt":
         refuse(given, ["optimizer", "rate", "starts", "checkpoint"], "with --ansatz adapt")
         return None
+    elif molecule.determinants == 1:
+        return Ansatz(name, molecule.uccsd, np.empty(0))
     else:
         ansatz = Ansatz(name, molecule.uccsd, molecule.zero_angles())
     starts = ansatz.x0 + _SPREAD * np.random.default_rng(given.seed).normal(size=(given.starts or 1, len(ansatz.x0)))

@@ -75,6 +75,8 @@ def _optimizer(given: argparse.Namespace) -> Any:
     if given.optimizer not in ("adam", "natural-gradient"):
         refuse(given, ["rate"], "but with adam or natural-gradient")
         return given.optimizer or "L-BFGS-B"
+    if given.rate == 0:
+        raise ValueError("--rate must be more than 0")
     kind = require("optax", "optax").adam if given.optimizer == "adam" else NaturalGradient
     return kind(0.05 if given.rate is None else given.rate)
 
@@ -87,6 +89,8 @@ def _minimize(
         assert problem.molecule is not None
         grown = problem.molecule.adapt_vqe(**settings)
         return Ansatz("adapt", grown.ansatz, grown.parameters), grown
+    if problem.molecule and not ansatz.x0.size:
+        return ansatz, problem.molecule.vqe()
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the status tells of a NaN
         return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -34,6 +35,8 @@ def _pair(text: str) -> tuple[int, int]:
 
 
 def _path(text: str) -> Path:
+    if text.endswith(("/", os.sep)):  # which a `Path` forgets
+        raise argparse.ArgumentTypeError(f"{text} names a folder, not a file")
     return Path(text).expanduser()
 
 

@@ -15,6 +15,8 @@ from blocks.variational import VQEResult
 def check_paths(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """`outputs` are by the names of their options."""
     for name, path in outputs.items():
+        if path == Path("-"):
+            raise ValueError(f"--{name} needs a file: only --json can be printed")
         if path.is_dir():
             raise ValueError(f"--{name} {path} is a folder")
         if not (folder := path.resolve().parent).is_dir():

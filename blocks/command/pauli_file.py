@@ -6,6 +6,7 @@ from pathlib import Path
 
 from blocks.circuits.block import Block
 from blocks.circuits.paulis import pauli_sum
+from blocks.interop.text_files import read_text
 
 _NUMBERED, _DENSE = re.compile(r"([IXYZ]_?\d+)+|I", re.ASCII), re.compile("[IXYZ]+")
 
@@ -16,7 +17,7 @@ def read_pauli_sum(path: Path, qubit_zero: str | None = "left") -> Block:
     `qubit_zero` is the end of a word like XIZ that is qubit 0. With None, such words are refused.
     """
     terms, widths = [], set[int]()
-    for number, raw in enumerate(path.read_text("utf-8-sig", "replace").split("\n"), 1):
+    for number, raw in enumerate(read_text(path).split("\n"), 1):
         line = re.sub(r"^([+-])\s+", r"\1", raw.replace("−", "-").partition("#")[0].strip().removesuffix("+"))
         if fields := re.findall(r"""[^\s,;*"\[\]]+""", line.upper()):
             try:

@@ -17,6 +17,7 @@ from blocks.extras import require
 from blocks.interop.qiskit_export import circuit_of
 from blocks.interop.qiskit_import import from_qiskit
 from blocks.interop.qiskit_names import class_of, qiskit
+from blocks.interop.text_files import read_text
 
 # Gates of each standard library. Qiskit's writers would define any other, and lose the phase of its definition.
 _SHARED = ["id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "rx", "ry", "rz", "cx", "cy", "cz", "ch", "crz", "ccx"]
@@ -31,8 +32,7 @@ def from_qasm(source: str | os.PathLike[str]) -> Any:
             raise ValueError(f"a string is the text of a program: to read a file, give Path({source!r})")
         text, folder, origin = io.StringIO(source.removeprefix("\ufeff"), None).read(), Path(), "the program"
     else:
-        # Comments in any encoding are harmless, and elsewhere the reader names the line.
-        text, folder, origin = Path(source).read_text("utf-8-sig", "replace"), Path(source).parent, os.fspath(source)
+        text, folder, origin = read_text(source), Path(source).expanduser().parent, os.fspath(source)
     code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", text, flags=re.S)
     if not code.strip():
         raise ValueError(f"{origin} is empty")

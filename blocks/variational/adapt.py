@@ -119,7 +119,9 @@ def _prepared(hamiltonian: Block, pool: list[Block], reference: Block, device: A
     for place, groups in enumerate(generators):
         if not paulis.all_commute(list(itertools.chain(*groups))):
             raise ValueError(f"the words of generator {place} do not commute: put its parts in the pool one by one")
-    start = statevec(apply(zero_state(reference.nqubits), reference))
+    if (prepared := apply(zero_state(reference.nqubits), reference)).is_mixed:
+        raise ValueError("ADAPT-VQE needs a pure state, so the reference cannot have noise")
+    start = statevec(prepared)
     basis = subspace.reachable(list(itertools.chain(*generators)), np.flatnonzero(start))
     matrix, start = subspace.sparse_matrix(subspace.by_flips(hamiltonian, "the Hamiltonian"), basis), start[basis]
     # −iG is real if each word has an odd count of Y.

@@ -28,7 +28,7 @@ class Checkpoint:
     """The file at `path`, for a minimisation whose `settings` a saved one must share."""
 
     def __init__(self, path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
-        self.path, self._settings = Path(path), settings
+        self.path, self._settings = Path(path).expanduser(), settings
         if not self.path.parent.is_dir():
             raise FileNotFoundError(f"the checkpoint's folder {self.path.parent} does not exist")
 

@@ -35,8 +35,13 @@ class NaturalGradient:
 def metric(state: Function, x: Array) -> Array:
     """gᵢⱼ = Re(⟨∂ᵢψ|∂ⱼψ⟩ − ⟨∂ᵢψ|ψ⟩⟨ψ|∂ⱼψ⟩), where ψ is `state(x)`."""
 
+    def amplitudes(x: Array) -> Array:
+        if (final := state(x)).is_mixed:
+            raise ValueError("the natural gradient needs a pure state: with noise, use SciPy's or Optax's optimisers")
+        return statevec(final)
+
     def derivative(direction: Array) -> Array:
-        vector, change = tracer.jvp(lambda x: statevec(state(x)), [x], [direction])
+        vector, change = tracer.jvp(amplitudes, [x], [direction])
         return change - vector * np.vdot(vector, change)
 
     across = tracer.vmap(derivative)(np.eye(len(x)))

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Block
+from blocks.circuits.block import Array, Block, walk
+from blocks.circuits.measurements import Measurement
 from blocks.simulator.application import apply
 from blocks.simulator.expectation import expect
 from blocks.simulator.preparation import zero_state
@@ -33,7 +34,12 @@ class Objective:
     ) -> None:
         def state(x: Array, *args: Any) -> State:
             circuit = _block_from("ansatz", ansatz(x.copy(), *args[split:]))
-            return apply(zero_state(circuit.nqubits, dtype) if start is None else start, circuit)
+            try:
+                return apply(zero_state(circuit.nqubits, dtype) if start is None else start, circuit)
+            except tracer.TraceError as error:
+                if "seed" in str(error) and any(isinstance(part, Measurement) for part in walk(circuit)):
+                    raise ValueError("the ansatz has a measurement, so its energy would be random") from None
+                raise
 
         def cost(x: Array, *args: Any) -> Array:
             operator = hamiltonian if isinstance(hamiltonian, Block) else hamiltonian(*args[:split])

@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -67,5 +68,11 @@ class Run:
 
     def save(self) -> None:
         if self.write and self.is_begun():
-            self.write(self.starts, self.carry)
+            try:
+                self.write(self.starts, self.carry)
+            except OSError as error:
+                if self._saved_at == -math.inf:  # The first write shows at once that the path is of no use.
+                    raise
+                # Raising now would lose the work since the last write.
+                warnings.warn(f"the checkpoint was not updated: {error.strerror or error}", stacklevel=1)
             self._saved_at = time.monotonic()

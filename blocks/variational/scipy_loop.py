@@ -19,6 +19,8 @@ WITH_GRADIENT = ("L-BFGS-B", "BFGS", "CG", "Newton-CG", "SLSQP", "TNC", "trust-c
 GRADIENT_FREE = ("Nelder-Mead", "Powell", "COBYLA", "COBYQA")
 # SciPy may hold a lock while these run, so a second one would never ask for an energy.
 _ONE_AT_A_TIME = ("COBYLA", "COBYQA")
+# What SciPy's limits count differs by method, so they are lifted and the steps are counted here.
+_LIMITS = {"L-BFGS-B": ["maxiter", "maxfun"], "TNC": ["maxfun"], "COBYQA": ["maxiter", "maxfev"]}
 
 
 class _Ended(Exception):
@@ -37,8 +39,7 @@ class ScipyLoop:
     ) -> None:
         self.name, self._args, self._tol = method, args, tol
         self.carry: list[Array] = []  # SciPy does not show its state, so it resumes from the best point
-        # What SciPy's limit counts differs by method, so it is lifted and the steps are counted here.
-        self._options = {"maxfun" if method == "TNC" else "maxiter": 10**8, **options}
+        self._options = {**dict.fromkeys(_LIMITS.get(method, ["maxiter"]), 10**8), **options}
         self._has_gradient = method in WITH_GRADIENT
         self._is_batched = len(x0) > 1 and method not in _ONE_AT_A_TIME
         self._one = objective.value_and_grad if self._has_gradient else objective.value

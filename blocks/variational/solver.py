@@ -41,6 +41,9 @@ class Eigensolver:
         dtype: Any = None,
         **options: Any,
     ) -> None:
+        for role, kind in ("Hamiltonian", type(hamiltonian)), ("ansatz", type(ansatz)):
+            if (library := kind.__module__.partition(".")[0]) in ("qiskit", "openfermion", "pennylane"):
+                raise TypeError(f"the {role} is a {kind.__name__}: convert it with from_{library}")
         if not isinstance(hamiltonian, Block) and not callable(hamiltonian):
             raise TypeError(f"a Hamiltonian is a block or a function that gives one, not {type(hamiltonian).__name__}")
         if not callable(ansatz):

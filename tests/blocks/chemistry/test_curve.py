@@ -61,3 +61,8 @@ def test_what_is_not_a_curve_is_refused():
         dissociation_curve([H2[0], "Li 0 0 0; H 0 0 1.6"])
     with pytest.raises(TypeError, match="list of geometries"):
         dissociation_curve(H2[0])
+
+
+def test_a_triplet_with_nothing_to_excite():
+    energies = [point.energy for point in dissociation_curve(H2, spin=2)]
+    assert energies == pytest.approx([exact(geometry, spin=2) for geometry in H2], abs=1e-9)

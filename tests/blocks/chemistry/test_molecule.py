@@ -111,7 +111,8 @@ def test_the_orbitals_do_not_depend_on_rounding():
         ({"active": (3, 3)}, "3 of 4 electrons cannot be active"),
         ({"active": (2, 6)}, "take 1 to 5 orbitals"),
         ({"active": 4}, "electrons, orbitals"),
-        ({"active": (2, 1)}, "no electron can be excited"),
+        ({"basis": "sbkjc"}, "core of Li to a pseudopotential"),
+        ({"basis": {"default": "ccecp-cc-pvdz"}}, "core of Li to a pseudopotential"),
     ],
 )
 def test_an_impossible_molecule_is_explained(settings, message):
@@ -121,7 +122,7 @@ def test_an_impossible_molecule_is_explained(settings, message):
 
 def test_without_pyscf_the_error_has_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyscf.data.elements", None)
-    with pytest.raises(ImportError, match=r'pip install "hlo-tracer\[chemistry\]"'):
+    with pytest.raises(ImportError, match=r'this needs pyscf: pip install "hlo-tracer\[chemistry\]"'):
         Molecule(H2)
 
 
@@ -163,3 +164,23 @@ def test_a_bad_file_names_its_line(tmp_path, text, message):
     (path := tmp_path / "bad.xyz").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_atoms(path)
+
+
+@pytest.mark.parametrize("basis", ["def2-tzvpp", "lanl2dz", "6-31g(d)", "cc-pcvdz", "minao", "dyall-v2z", "unc-sto-3g"])
+def test_a_basis_for_all_electrons_is_taken(basis):
+    assert Molecule("Ne 0 0 0", basis, active=(2, 1)).hartree_fock_energy < -126
+
+
+@pytest.mark.parametrize("basis", ["def2-svp", "def2-mtzvp", "LANL2DZ", "aug-cc-pvdz-pp"])
+def test_a_basis_that_needs_a_pseudopotential_is_refused(basis):
+    with pytest.raises(ValueError, match="core of Ag to a pseudopotential"):
+        Molecule("Ag 0 0 0", basis, spin=1, active=(1, 2))
+
+
+@pytest.mark.parametrize(("geometry", "spin"), [("H 0 0 0", 1), ("He 0 0 0", 0), (H2, 2)])
+def test_with_nothing_to_excite_hartree_fock_is_the_result(geometry, spin):
+    molecule = Molecule(geometry, spin=spin)
+    result = molecule.vqe()
+    assert result.converged and result.energy == pytest.approx(molecule.exact_energy, abs=1e-10)
+    with pytest.raises(ValueError, match="no electron can be excited"):
+        molecule.zero_angles()

@@ -60,9 +60,26 @@ def test_adapt_lists_its_excitations(run):
     assert record["excitations"] == [[[0, 1], [2, 3]]] and record["energy"] == pytest.approx(H2_ENERGY, abs=1e-6)
 
 
+def test_a_triplet_with_nothing_to_excite(run):
+    record = run("h2.xyz --spin 2 --starts 2 --hlo out.mlir --plot out.svg")
+    assert record["converged"] and record["parameters"] == [] and abs(record["error"]) < 1e-10
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_files_in_utf_16(run, encoding):
+    for name, text in (FILES | {"a.qasm": QASM + "reset q; ry(1) q;"}).items():
+        Path(name).write_text("\ufeff" + text, encoding, newline="\r\n")
+    assert run("h2.xyz --maxiter 0")["exact_energy"] == pytest.approx(H2_ENERGY)
+    assert run("sum.txt --ansatz a.qasm --maxiter 0")["energy"] == pytest.approx(np.cos(1) ** 2 + np.sin(1))
+
+
 def test_a_pauli_file_with_several_starts_of_adam(run):
     record = run("sum.txt --depth 1 --starts 2 --optimizer Adam --rate 0.1")
     assert [*record["start_energies"], record["exact_energy"]] == pytest.approx([-(2**0.5)] * 3, abs=1e-6)
+
+
+def test_a_hamiltonian_that_is_zero(run):
+    assert run("heisenberg:1 --depth 0")["error"] == 0
 
 
 def test_lattice_models(run):
@@ -150,6 +167,9 @@ def test_an_output_that_fails_does_not_lose_the_others(run, monkeypatch):
         ("sum.txt --json out --hlo out", "are both out"),
         ("sum.txt --json missing/out.json", "there is no folder"),
         ("sum.txt --hlo .", "is a folder"),
+        ("sum.txt --json results/", "names a folder"),
+        ("sum.txt --hlo -", "only --json can be printed"),
+        ("sum.txt --optimizer adam --rate 0", "more than 0"),
         ("sum.txt --plot out.doc", "must end in .png"),
         ("sum.txt --checkpoint h2.xyz", "no checkpoint"),
     ],

@@ -110,3 +110,20 @@ def test_a_malformed_file_is_refused(path, header, arrays, message):
         text = json.dumps(json.loads(archive["header"].tobytes()) | header)
         np.savez(path, **{**archive, **arrays, "header": np.frombuffer(text.encode(), np.uint8)})
     assert_refused(path, message)
+
+
+def test_a_disk_that_fills_on_the_way_does_not_lose_the_result(tmp_path, monkeypatch):
+    def fail(file, **arrays):
+        raise OSError(28, "no space left")
+
+    with pytest.warns(UserWarning, match="checkpoint was not updated: no space left"):
+        result = solver().minimize(
+            X0, checkpoint=tmp_path / "run", callback=lambda _: monkeypatch.setattr(np, "savez", fail)
+        )
+    assert result.converged and [file.name for file in tmp_path.iterdir()] == ["run"]
+
+
+def test_the_path_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    solver().minimize(X0, checkpoint="~/run", maxiter=1)
+    assert (tmp_path / "run").exists()

@@ -8,11 +8,12 @@ import jax
 import numpy as np
 import optax
 import pytest
+import scipy.optimize
 
 import tracer
-from blocks import Ry, X, Z, apply, put, zero_state
+from blocks import Ry, X, Z, apply, bit_flip, chain, measurement, put, zero_state
 from blocks.extras import require
-from blocks.variational import Eigensolver, NaturalGradient, vqe
+from blocks.variational import Eigensolver, NaturalGradient, adapt_vqe, vqe
 from tests.blocks.variational import problem
 from tests.blocks.variational.problem import ADAM, STARTS, WEIGHTS, X0, ansatz, energy, hamiltonian, solver
 
@@ -172,3 +173,32 @@ def test_compilations_are_counted_across_threads():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda size: (doubled(np.ones(2)), tracer.jit(np.sum)(np.ones(size))), range(1, 5)))
     assert tracer.compile_count() == count + 5
+
+
+def test_noise_is_minimised_or_refused_by_name():
+    def noisy(x):
+        return chain(Ry(x[0]), bit_flip(0.1))
+
+    assert vqe(Z, noisy, [1.0]).energy == pytest.approx(-0.8)
+    with pytest.raises(ValueError, match="natural gradient needs a pure state"):
+        vqe(Z, noisy, [1.0], "natural-gradient")
+    with pytest.raises(ValueError, match="reference cannot have noise"):
+        adapt_vqe(Z, [X], noisy([1.0]))
+    with pytest.raises(ValueError, match="the ansatz has a measurement"):
+        vqe(Z, lambda x: chain(Ry(x[0]), measurement("m")), [1.0])
+
+
+def test_another_librarys_object_is_pointed_to_its_conversion():
+    from qiskit import QuantumCircuit
+    from qiskit.quantum_info import SparsePauliOp
+
+    for arguments in (SparsePauliOp("ZZ"), ansatz), (hamiltonian(), QuantumCircuit(2)):
+        with pytest.raises(TypeError, match="from_qiskit"):
+            vqe(*arguments, X0)
+
+
+@pytest.mark.parametrize(("method", "limit"), [("L-BFGS-B", "maxfun"), ("COBYQA", "maxfev")])
+def test_scipys_own_limit_on_evaluations_does_not_end_a_long_run(method, limit, monkeypatch):
+    minimize, seen = scipy.optimize.minimize, {}
+    monkeypatch.setattr(scipy.optimize, "minimize", lambda *a, **k: seen.update(k["options"]) or minimize(*a, **k))
+    assert solver().minimize(X0, method, maxiter=2).status == "maxiter" and seen[limit] >= 10**8
