@@ -46,18 +46,14 @@ def main():
     def report(case, own, peers, works, options):
         results = []
         taken = seconds(lambda: results.extend(own()))
-        print(
-            f"{case}\n  ours: {taken:.2f} s, {sum(r.evaluations for r in results)} calls, {results[-1].energy:.6f}"
-        )
+        print(f"{case}\n  ours: {taken:.2f} s, {sum(r.evaluations for r in results)} calls, {results[-1].energy:.6f}")
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "works.json")).write_text(json.dumps([works(), options]), "utf-8")
             for peer in peers:
                 command = [vqe.interpreter(peer, given), __file__, "--as-peer", peer, path]
                 settings = [os.environ | {"OMP_NUM_THREADS": str(count)} for count in {1, os.cpu_count()}]
                 time, count, energy = min(json.loads(subprocess.check_output(command, env=env)) for env in settings)
-                print(
-                    f"  {peer}: {time:.2f} s, {count} calls, {energy:.6f}; ÷ ours {time / taken:.1f}", flush=True
-                )
+                print(f"  {peer}: {time:.2f} s, {count} calls, {energy:.6f}; ÷ ours {time / taken:.1f}", flush=True)
 
     def hea():
         operator, ansatz = blocks.pauli_sum(16, work["observable"]), lambda x: runners.circuit_of(work, x)

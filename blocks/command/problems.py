@@ -41,8 +41,6 @@ class Problem(NamedTuple):
         groups = subspace.by_flips(self.hamiltonian, "the Hamiltonian")
         if not (size * max(len(groups), 8) <= _MOST_ELEMENTS if is_wanted is None else is_wanted):
             return None
-        if not groups:
-            return 0.0
         matrix = subspace.sparse_matrix(groups, np.arange(size))
         if not any(group[0].x for group in groups):
             return float(matrix.diagonal().min())

@@ -17,8 +17,8 @@ def unused_name(name: str, symbols: ir.SymbolTable) -> str:
 
 
 def base_name(symbol: str) -> str:
-    """A symbol without the number that made it unique."""
-    return re.sub(r"\.\d+$", "", symbol)
+    """A symbol without the numbers that made it unique."""
+    return re.sub(r"(\.\d+)+$", "", symbol)
 
 
 def renumber(module: ir.Module) -> None:
