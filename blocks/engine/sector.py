@@ -132,6 +132,8 @@ def _rotations(leaf: Placed) -> list[_Rotation] | None:
         base, key, scale = angle, id(angle), 1
     else:
         base, key, scale, _ = form
+    if not np.isfinite(scale):  # it would compare as a rate of 0
+        return None
     return [_Rotation(x, z, base, key, scale * weight.real) for x, z, weight, _ in terms]
 
 

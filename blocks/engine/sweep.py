@@ -26,7 +26,6 @@ def run(plan: Plan, vector: Array) -> Array:
     nqubits, width = len(vector).bit_length() - 1, len(plan.steps[0].qubits)
     moves = gathers.moves_of(plan.steps, nqubits, plan.far)
     if not plan.products:
-        indices.limit_batch(4 * vector.nbytes)
         return _Sweep(moves, plan.far, width, True)(vector, None)
     weights = _real_form(products.multiply_out(plan.products, vector.dtype))
     indices.limit_batch(max(weights.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))

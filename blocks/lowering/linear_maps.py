@@ -26,6 +26,8 @@ def apply(leaves: Sequence[Placed], vector: Array, width: Width = None) -> Array
             return _apply_fused
         return gate_by_gate.apply if isinstance(leaf.block, Gate) else None
 
+    if tracer.is_tracing():
+        indices.limit_batch(4 * vector.nbytes)
     for function, group in itertools.groupby(leaves if width is None else with_weights_as_gates(leaves), way):
         if function is _apply_fused:
             vector = _apply_fused(list(group), vector, width or 0)

@@ -42,7 +42,12 @@ def sharding_for(item: Any, device: Any) -> Any:
     own = getattr(item, "device", None)
     if isinstance(own, NamedSharding) and whole(own) == whole(device):
         return find_device(own)
-    return device if np.ndim(item) >= len(device.spec) else whole(device)
+    try:
+        device.check_compatible_aval(np.shape(item))
+        device.shard_shape(np.shape(item))
+    except ValueError:  # it has too few axes, or one that does not divide evenly
+        return whole(device)
+    return device
 
 
 def to_device(tree: Any, device: Any = None) -> Any:
@@ -54,7 +59,9 @@ def to_device(tree: Any, device: Any = None) -> Any:
 
     def put(leaf: Any) -> ConcreteArray:
         array = np.array(leaf, order="C")  # JAX may keep the memory that it is given, so it gets a copy
-        return ConcreteArray(jax.device_put(array, sharding_for(array, target)))
+        return ConcreteArray(
+            jax.device_put(array, target if array.ndim >= len(getattr(target, "spec", ())) else whole(target))
+        )
 
     with jax.enable_x64(True):
         return trees.map_leaves(put, tree)

@@ -3,6 +3,7 @@
 JAX sees one opaque primitive. Its derivative and batching rules bind further compiled functions.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,14 +17,14 @@ from jax.interpreters import ad, batching, mlir
 from tracer.derivatives import batching as our_batching
 from tracer.derivatives import calculus
 from tracer.errors import TraceError
-from tracer.execution import lowering, xla
+from tracer.execution import devices, lowering, xla
 from tracer.execution.options import Options
 from tracer.ir import editing
 from tracer.ir.convention import Convention, convention_of
 from tracer.tracing import calls, operands, ops
 from tracer.tracing.array import wrap
 from tracer.tracing.concrete import ConcreteArray
-from tracer.tracing.frames import Value
+from tracer.tracing.frames import Value, local_device
 
 
 class Opaque:
@@ -156,9 +157,16 @@ class CallInsideJax:
             with jax.enable_x64(is_x64):  # the boundary takes the caller's dtypes
                 return [wrap(ops.convert(value, jax.dtypes.canonicalize_dtype(value.dtype))) for value in outputs]
 
+        if jax.sharding.get_abstract_mesh().manual_axes:  # the caller runs on each device by itself
+            options = dataclasses.replace(options, device=local_device(options.device))
+        self._sharding = devices.whole(options.device) if hasattr(options.device, "mesh") else None
         self._opaque = Opaque(flat, lowering.roots(function, arguments), options)
 
     def __call__(self, arguments: calls.Arguments) -> Any:
         leaves = [leaf.data if isinstance(leaf, ConcreteArray) else leaf for leaf in arguments.leaves]
-        outputs = _call.bind(*map(jax.numpy.asarray, leaves), opaque=self._opaque)
+        arrays = list(map(jax.numpy.asarray, leaves))
+        if self._sharding is not None:  # JAX learns of the mesh from an argument
+            smallest = min(range(len(arrays)), key=lambda number: arrays[number].size)
+            arrays[smallest] = jax.lax.with_sharding_constraint(arrays[smallest], self._sharding)
+        outputs = _call.bind(*arrays, opaque=self._opaque)
         return self._outcomes[0].rebuild(arguments, list(outputs))

@@ -99,7 +99,7 @@ def _placement(leaf: Any) -> Any:
     if type(leaf) is np.ndarray:
         return None
     if isinstance(leaf, jax.core.Tracer):
-        return "tracer", jax.enable_x64.value
+        return "tracer", jax.enable_x64.value, jax.sharding.get_abstract_mesh().manual_axes
     return type(leaf), getattr(leaf, "device", None)
 
 

@@ -1,6 +1,8 @@
 """Handing a module to XLA, as a JAX primitive whose lowering is the module itself."""
 
 import functools
+import math
+import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -87,6 +89,15 @@ def _reversed(sharding: Any, ndim: int) -> Any:
     return NamedSharding(sharding.mesh, PartitionSpec(*[None] * (ndim - len(sharding.spec)), *reversed(sharding.spec)))
 
 
+def _check_mesh(module: ir.Module, device: Any) -> None:
+    given = device.mesh.size if isinstance(device, NamedSharding) else 1
+    for op in module.body.operations:
+        if op.operation.name == "sdy.mesh":
+            wanted = math.prod(map(int, re.findall(r'"=(\d+)', str(op.attributes["mesh"]))))
+            if wanted not in (1, given):
+                raise ModuleError(f"the module is for a mesh of {wanted} devices, not {given}: give one as `device`")
+
+
 class _Waiter:
     """Polls for a short program's results, since waking from sleep can take longer than the program does."""
 
@@ -119,6 +130,7 @@ class Executable:
         is_for_numpy: bool = True,
     ) -> None:
         """On a mesh, XLA chooses how to split the results that have no sharding."""
+        _check_mesh(module, device)
         entry = editing.entry_point(module)
         self._convention, self._waiter = convention_of(entry), _Waiter()
         inputs, results = (

@@ -23,7 +23,12 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
     """Add to the module what JAX makes of a function from flat arrays, typed like `inputs`, to flat arrays."""
     program = current_frame().program
     types = [jax.ShapeDtypeStruct(item.shape, item.dtype) for item in inputs]
-    with jax.enable_x64(True), jax.default_device(program.device), jax.default_matmul_precision("highest"):
+    with (
+        jax.enable_x64(True),
+        jax.default_device(program.device),
+        jax.default_matmul_precision("highest"),
+        jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())),  # the caller's may have explicit axes
+    ):
         traced = jax.jit(lambda *arrays: function(*arrays), keep_unused=True).trace(*types)
         # By default JAX turns large constants into arguments that only it knows how to fill.
         lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()

@@ -2,6 +2,7 @@ import re
 
 import jax
 import numpy as np
+import optax
 import pytest
 from qiskit.quantum_info import Statevector
 
@@ -83,3 +84,28 @@ def test_three_devices_cannot_split_a_state(mesh):
     cost, size, _ = circuits.layered_cost(12, 1)
     with pytest.raises(ValueError, match="the mesh has 3"):
         tracer.jit(cost, device=jax.sharding.Mesh(mesh.devices[:3], "a"))(sample(size))
+
+
+def test_a_function_on_a_mesh_within_jax(mesh):
+    cost, size, _ = circuits.layered_cost(10, 1)
+    x, explicit = sample(size), jax.make_mesh((4,), ("d",), (jax.sharding.AxisType.Explicit,), devices=mesh.devices)
+    with jax.enable_x64(True):
+        assert jax.jit(tracer.jit(cost, device=mesh))(x) == pytest.approx(cost(x))
+    with jax.set_mesh(explicit):
+        assert tracer.jit(cost, device=explicit)(x) == pytest.approx(cost(x))
+
+
+def test_a_line_search_in_a_batch_that_is_spread(mesh):
+    ansatz, starts = lambda x: blocks.variational_circuit(2, 0, x), sample((3, 2))
+    found, expected = (
+        blocks.vqe(blocks.heisenberg(2), ansatz, starts, optax.lbfgs(), maxiter=2, device=d) for d in (mesh, None)
+    )
+    assert found.energy == pytest.approx(expected.energy)
+
+
+def test_a_dump_runs_on_a_mesh_and_says_so_without_one(mesh):
+    cost, size, _ = circuits.layered_cost(10, 1)
+    text = str(tracer.code_hlo(cost, sample(size), device=mesh))
+    assert tracer.Module.parse(text, device=mesh).run(sample(size)) == pytest.approx(cost(sample(size)))
+    with pytest.raises(tracer.ModuleError, match="for a mesh of 4 devices, not 1"):
+        tracer.Module.parse(text).run(sample(size))

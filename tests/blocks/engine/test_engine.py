@@ -292,3 +292,37 @@ def test_wide_rotations_gate_by_gate():
         return expect(pauli(7, "YZ"), run(chain(repeat(7, Ry(x[0])), *words, *(rot(pauli(7, "YXXZ"), t) for t in x))))
 
     assert_gradient(cost, sample(8), fuse=False)
+
+
+def test_a_sector_does_not_drop_a_nan():
+    cost = lambda x: expect(pauli(6, "Z"), run(chain(excitations(6, x), put(6, 0, Rx(np.nan)))))  # noqa: E731
+    assert np.isnan(tracer.jit(cost)(sample(6)))
+
+
+@pytest.mark.parametrize("dtype", [np.complex128, np.complex64])
+def test_exchange_and_repulsion_with_traced_weights_in_a_sector(dtype):
+    def cost(x, dtype=complex):
+        bonds = [(q % 10, (q + 1) % 10) for q in range(0, 30, 3)]
+        words = [
+            rot(pauli(10, w, bond), x[i % 3 + (w == "ZZ")]) for i, bond in enumerate(bonds) for w in ("XX", "YY", "ZZ")
+        ]
+        operator = pauli_sum(10, [(x[i % 4], w, bond) for i, bond in enumerate(bonds) for w in ("XX", "XY", "ZZ")])
+        return expect(operator, run(chain(repeat(10, X, [0, 4]), *words), dtype))
+
+    assert "1024" not in str(tracer.code_hlo(cost, sample(4)))
+    gradient = tracer.grad(cost)(sample(4), dtype)
+    np.testing.assert_allclose(
+        gradient, finite_differences(cost, sample(4)), atol=1e-8 if dtype is np.complex128 else 1e-4
+    )
+
+
+def test_a_batch_in_uneven_chunks():
+    cost, size, _ = circuits.layered_cost(13, 1)
+    points = sample((11, size))
+    assert_same(tracer.vmap(cost)(points), np.array([cost(x) for x in points]))
+
+
+def test_large_plain_jobs_are_compiled():
+    circuit, before = chain(repeat(18, Ry(0.01)) for _ in range(30)), tracer.compile_count()
+    assert expect(pauli(18, "Z"), run(circuit)) == pytest.approx(np.cos(0.3))
+    assert tracer.compile_count() == before + 1

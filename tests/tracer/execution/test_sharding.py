@@ -65,3 +65,8 @@ def test_devices_that_will_not_do_are_named(mesh):
         tracer.jit(np.sin, device="tpu")
     with pytest.raises(ValueError, match="4 times"):
         tracer.to_device(np.zeros(6), NamedSharding(mesh, PartitionSpec("devices")))
+
+
+def test_an_argument_that_does_not_divide_is_copied(mesh):
+    total = tracer.jit(lambda a, b: a.sum() + b.sum(), device=NamedSharding(mesh, PartitionSpec("devices")))
+    assert total(np.ones(8), np.ones(3)) == 11
