@@ -8,7 +8,7 @@ import numpy as np
 from blocks.circuits import paulis, structure
 from blocks.circuits.block import Array, Block, placed_leaves
 from blocks.circuits.paulis import Term
-from blocks.lowering import in_sector, linear_maps, pauli_sums
+from blocks.lowering import in_sector, linear_maps, pauli_passes, pauli_sums
 from blocks.passes.fuse_gates import active_width
 from blocks.simulator import compiling, randomness
 from blocks.simulator.state import State, checked_state, over_batch
@@ -51,7 +51,7 @@ def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
         return value.real if structure.shows_hermitian(op) else value
     terms = terms or _ZERO
     if state.is_mixed:
-        return np.sum(pauli_sums.weights_of(terms, state.dtype) * pauli_sums.traces(terms, state.flat()))
+        return np.sum(pauli_sums.weights_of(terms, state.dtype) * pauli_passes.traces(terms, state.flat()))
     values, basis = state.amplitudes()
     value = None if basis is None else in_sector.expectation(terms, basis, values)
     if value is not None:
@@ -63,7 +63,7 @@ def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
 def _word_by_word(sums: Sequence[list[Term]], state: State, shots: int | None, seed: Array | None) -> Array:
     terms = [term for part in sums for term in part]
     words = {word: place for place, word in enumerate(dict.fromkeys([Term(0, 0), *(Term(*t[:2]) for t in terms)]))}
-    means = (pauli_sums.traces if state.is_mixed else pauli_sums.expectations)(list(words), state.flat())
+    means = (pauli_passes.traces if state.is_mixed else pauli_sums.expectations)(list(words), state.flat())
     if shots is not None:  # the first word is the identity, whose mean is the squared norm
         means = means[0] * randomness.mean_signs(seed, means / means[0], randomness.shot_count(shots))
     products = pauli_sums.weights_of(terms, state.dtype) * np.take(means, [words[Term(*term[:2])] for term in terms])

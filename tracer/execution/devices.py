@@ -1,11 +1,15 @@
 """Choosing a device or a mesh of them, and putting arrays there."""
 
+import math
+import re
 from typing import Any
 
 import jax
 import numpy as np
+from jax.extend.mlir import ir
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from tracer.errors import ModuleError
 from tracer.tracing import trees
 from tracer.tracing.concrete import ConcreteArray
 
@@ -65,3 +69,18 @@ def to_device(tree: Any, device: Any = None) -> Any:
 
     with jax.enable_x64(True):
         return trees.map_leaves(put, tree)
+
+
+def with_reversed_axes(sharding: Any, ndim: int) -> Any:
+    if not isinstance(sharding, NamedSharding):
+        return sharding
+    return NamedSharding(sharding.mesh, PartitionSpec(*[None] * (ndim - len(sharding.spec)), *reversed(sharding.spec)))
+
+
+def check_mesh(module: ir.Module, device: Any) -> None:
+    given = device.mesh.size if isinstance(device, NamedSharding) else 1
+    for op in module.body.operations:
+        if op.operation.name == "sdy.mesh":
+            wanted = math.prod(map(int, re.findall(r'"=(\d+)', str(op.attributes["mesh"]))))
+            if wanted not in (1, given):
+                raise ModuleError(f"the module is for a mesh of {wanted} devices, not {given}: give one as `device`")

@@ -1,8 +1,6 @@
 """Handing a module to XLA, as a JAX primitive whose lowering is the module itself."""
 
 import functools
-import math
-import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -15,10 +13,10 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
-from jax.sharding import NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding
 
 from tracer.errors import ModuleError
-from tracer.execution import devices, xla_faults
+from tracer.execution import devices, xla_faults, xla_tuning
 from tracer.ir import editing, merging, tensors
 from tracer.ir.convention import convention_of
 
@@ -83,21 +81,6 @@ def _count_compilation() -> None:
         _compilations += 1
 
 
-def _reversed(sharding: Any, ndim: int) -> Any:
-    if not isinstance(sharding, NamedSharding):
-        return sharding
-    return NamedSharding(sharding.mesh, PartitionSpec(*[None] * (ndim - len(sharding.spec)), *reversed(sharding.spec)))
-
-
-def _check_mesh(module: ir.Module, device: Any) -> None:
-    given = device.mesh.size if isinstance(device, NamedSharding) else 1
-    for op in module.body.operations:
-        if op.operation.name == "sdy.mesh":
-            wanted = math.prod(map(int, re.findall(r'"=(\d+)', str(op.attributes["mesh"]))))
-            if wanted not in (1, given):
-                raise ModuleError(f"the module is for a mesh of {wanted} devices, not {given}: give one as `device`")
-
-
 class _Waiter:
     """Polls for a short program's results, since waking from sleep can take longer than the program does."""
 
@@ -130,7 +113,7 @@ class Executable:
         is_for_numpy: bool = True,
     ) -> None:
         """On a mesh, XLA chooses how to split the results that have no sharding."""
-        _check_mesh(module, device)
+        devices.check_mesh(module, device)
         entry = editing.entry_point(module)
         self._convention, self._waiter = convention_of(entry), _Waiter()
         inputs, results = (
@@ -146,7 +129,7 @@ class Executable:
         of_inputs = list(shardings or [devices.sharding_for(item, device) for item in inputs])
         for found, types, numbers in zip((of_inputs, of_results), (inputs, results), self._convention[:2]):
             for number in numbers:
-                found[number] = _reversed(found[number], types[number].ndim)
+                found[number] = devices.with_reversed_axes(found[number], types[number].ndim)
         function = functools.partial(run_module.bind, module=module)
         with jax.enable_x64(True):
             # A call that fails must leave its arguments as they were, so it cannot be given their memory.
@@ -156,7 +139,7 @@ class Executable:
             lowered = jitted.lower(
                 *(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=s) for t, s in zip(inputs, of_inputs))
             )
-            self.compiled = lowered.compile(xla_faults.compiler_options(module))
+            self.compiled = lowered.compile(xla_faults.compiler_options(module) | xla_tuning.compiler_options(module))
         _count_compilation()
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:

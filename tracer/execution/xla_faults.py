@@ -5,7 +5,8 @@ from jax.extend.mlir import ir
 
 from tracer.ir import editing, merging
 
-IS_AFFECTED = tuple(map(int, jaxlib.version.__version__.split(".")[:2])) < (0, 12)
+JAXLIB = tuple(map(int, jaxlib.version.__version__.split(".")[:2]))
+IS_AFFECTED = JAXLIB < (0, 12)
 
 # The place of the update among each op's operands.
 _UPDATES = {"stablehlo.dynamic_update_slice": 1, "stablehlo.scatter": 2}

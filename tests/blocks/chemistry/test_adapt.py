@@ -76,3 +76,7 @@ def test_a_spin_model_reaches_its_ground_state_and_ctrl_c_keeps_a_round():
 def test_a_bad_generator_is_named(generator, message):
     with pytest.raises(ValueError, match=message):
         adapt_vqe(ising(3), [POOL[0], generator])
+
+
+def test_a_hamiltonian_of_zero():
+    assert adapt_vqe(pauli(1, "Z") - pauli(1, "Z"), [pauli(1, "Y")]).energy == 0

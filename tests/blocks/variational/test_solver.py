@@ -202,7 +202,3 @@ def test_scipys_own_limit_on_evaluations_does_not_end_a_long_run(method, limit, 
     minimize, seen = scipy.optimize.minimize, {}
     monkeypatch.setattr(scipy.optimize, "minimize", lambda *a, **k: seen.update(k["options"]) or minimize(*a, **k))
     assert solver().minimize(X0, method, maxiter=2).status == "maxiter" and seen[limit] >= 10**8
-
-
-def test_adapt_with_a_hamiltonian_of_zero():
-    assert adapt_vqe(pauli(1, "Z") - pauli(1, "Z"), [pauli(1, "Y")]).energy == 0

@@ -1,0 +1,155 @@
+"""Passes of Pauli words over a vector that is on one device.
+
+Words that flip the same qubits share one pass over the state. Their signs are a product of a table for the low bits
+of the index and one for the high bits, so nothing of the state's size is kept for a word.
+"""
+
+import collections
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tracer
+from blocks.circuits import paulis
+from blocks.circuits.block import Array
+from blocks.circuits.paulis import Term
+from blocks.engine import indices, subspace
+
+# Passes are done together, in one loop over the state: this many, or more while they come to few amplitudes.
+_PASSES_AT_ONCE, _AMPLITUDES_AT_ONCE = 8, 1 << 14
+# With more words than this in a pass, their signs are summed by a matrix product, whose result takes memory.
+_MOST_WORDS_INLINE = 2
+
+
+class _Passes(NamedTuple):
+    """Tables by turn of the loop, then by pass, then by word in the pass."""
+
+    x: Array | None  # None where nothing is flipped
+    z: Array
+    phases: Array  # 0 for padding
+    terms: Array
+
+
+def _passes(terms: Sequence[Term], size: int, keeps_passes: bool = False) -> list[_Passes]:
+    by_mask = subspace.numbers_by_flips(terms)
+    diagonal = by_mask.pop(0, None)
+    found = [_tabulate(terms, [diagonal], size, keeps_passes)._replace(x=None)] if diagonal else []
+    if by_mask:
+        counts = collections.Counter(map(len, by_mask.values()))
+
+        def cost(width: int) -> float:
+            of_pass = 0.3 + 0.3 * width if width <= _MOST_WORDS_INLINE and not keeps_passes else 1.5 + width / 16
+            return of_pass * sum(math.ceil(count / width) * times for count, times in counts.items())
+
+        width = min({1, 2, *counts}, key=cost)
+        chunks = [group[start : start + width] for group in by_mask.values() for start in range(0, len(group), width)]
+        found.append(_tabulate(terms, chunks, size, keeps_passes))
+    return found
+
+
+def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int, keeps_passes: bool) -> _Passes:
+    is_inline = max(map(len, chunks)) <= _MOST_WORDS_INLINE and not keeps_passes and tracer.is_tracing()
+    turns = math.ceil(len(chunks) / max(_AMPLITUDES_AT_ONCE // size, _PASSES_AT_ONCE if is_inline else 1))
+    numbers: Array = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
+    for row, chunk in zip(numbers, chunks):
+        row[: len(chunk)] = chunk
+    numbers = numbers.reshape(turns, -1, numbers.shape[1])
+    x, z = np.array([(term.x, term.z) for term in terms], indices.index_dtype(size)).T
+    phases = np.array([paulis.row_phase(term.x, term.z) for term in terms])[numbers] * (numbers >= 0)
+    return _Passes(x[numbers[..., 0]], z[numbers], phases if phases.imag.any() else phases.real, np.maximum(numbers, 0))
+
+
+def _sign_tables(z: Array, size: int, dtype: Any) -> list[Array]:
+    """The signs of words for the high bits of the index and for the low ones."""
+    return [paulis.signs(indices.kept_small(z, size)[..., None], part).astype(dtype) for part in indices.halves(size)]
+
+
+def _flipped_indices(size: int, x: Array) -> Array:
+    """By pass, then by the high and the low bits of the index."""
+    return _flipped_rows(size, x)[:, :, None] ^ indices.halves(size)[1]
+
+
+def _flipped_rows(size: int, x: Array) -> Array:
+    return indices.halves(size)[0] ^ indices.kept_small(x, size)[:, None]
+
+
+def _computed_first(function: Callable[..., Any], size: int) -> Callable[..., Any]:
+    """XLA would otherwise work a table out again for each amplitude. That of a small state is a constant."""
+    return tracer.outline(function, inline="never") if size > indices.LARGEST_PRECOMPUTED else function
+
+
+def _take(vector: Array, places: Array) -> Array:
+    return np.take(tracer.asarray(vector) if tracer.is_traced(places) else vector, places, mode="clip")
+
+
+def _flipped(vector: Array, x: Array | None) -> Array:
+    if x is None:
+        return vector.reshape(1, -1, indices.low_count(len(vector)))
+    return _take(vector, _flipped_indices(len(vector), x))
+
+
+def _over_turns(function: Any, total: Any, tables: Any) -> Any:
+    if len(tables[1]) > 1:
+        return tracer.scan(function, total, tables)
+    total, row = function(total, [None if table is None else table[0] for table in tables])
+    return total, None if row is None else row[None]
+
+
+def add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array) -> Array:
+    """`total` plus the weighted words' images of `vector`."""
+    real, size = np.finfo(vector.dtype).dtype, len(vector)
+
+    def pass_tables(x: Array | None, z: Array, factors: Array) -> Any:
+        high, low = _sign_tables(z, size, real)
+        return high * factors[..., None], low, None if x is None else _flipped_rows(size, x)
+
+    def add_passes(total: Array, tables: Any) -> Any:
+        high, low, rows = _computed_first(pass_tables, size)(*tables)
+        if high.shape[1] > _MOST_WORDS_INLINE:
+            scales = high.mT @ low if high.dtype.kind != "c" else high.real.mT @ low + 1j * (high.imag.mT @ low)
+        else:
+            scales = functools.reduce(
+                operator.add, (high[:, k, :, None] * low[:, k, None] for k in range(high.shape[1]))
+            )
+        flipped = _flipped(vector, None) if rows is None else _take(vector, rows[:, :, None] ^ indices.halves(size)[1])
+        return total + np.sum(scales * flipped, 0).ravel(), None
+
+    for passes in _passes(terms, len(vector)):
+        factors = np.take(weights, passes.terms) * passes.phases
+        factors = factors.astype(vector.dtype if factors.dtype.kind == "c" else real)
+        total = _over_turns(add_passes, total, (passes.x, passes.z, factors))[0]
+    return total
+
+
+def _signed_sums(terms: Sequence[Term], products: Callable[[Array | None], Array], size: int, like: Array) -> Array:
+    """For each word, its phase times the sum of its signs times the products for its X mask."""
+
+    def measure(_: None, tables: Any) -> Any:
+        high, low = _sign_tables(tables[1], size, like.dtype)
+        return None, np.sum((high @ products(tables[0])) * low, -1)
+
+    result = tracer.asarray(np.zeros(len(terms), like.dtype))
+    for passes in _passes(terms, size, keeps_passes=True):
+        values = _over_turns(measure, None, (passes.x, passes.z))[1] * passes.phases
+        np.add.at(result, passes.terms, values.astype(result.dtype))
+    return result
+
+
+def matrix_elements(terms: Sequence[Term], left: Array, right: Array) -> Array:
+    """⟨left|P|right⟩ for each word P."""
+    return _signed_sums(terms, lambda x: np.conj(_flipped(left, None)) * _flipped(right, x), len(left), left)
+
+
+def traces(terms: Sequence[Term], elements: Array) -> Array:
+    """Tr(Pρ) for each word P, from the flat elements of ρ."""
+    size = math.isqrt(len(elements))
+
+    def products(x: Array | None) -> Array:
+        columns = _flipped_indices(size, np.zeros(1, np.uint32)).astype(indices.index_dtype(len(elements)))
+        return _take(elements, (columns if x is None else columns ^ x[:, None, None]) * size + columns)
+
+    return _signed_sums(terms, products, size, elements).real
