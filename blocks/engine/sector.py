@@ -14,6 +14,7 @@ from blocks.circuits import matrices, paulis
 from blocks.circuits.block import Array, Placed
 from blocks.circuits.gates import Gate, Parametrised
 from blocks.circuits.paulis import ROUNDING
+from blocks.engine import subspace
 from blocks.engine.planner import COSTS
 
 _MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
@@ -156,7 +157,8 @@ def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[A
             if len(rates) and np.ptp(rates) > ROUNDING:  # a move turns all its pairs alike
                 pending += [[rotation] for rotation in reversed(group)]
                 continue
-            fresh = (moving ^ generator.x)[~_are_among(moving ^ generator.x, basis)]
+            partners = moving ^ generator.x
+            fresh = partners[~subspace.located(partners, basis)[1]]
             basis = np.sort(np.concatenate([basis, fresh]), kind="stable") if len(fresh) else basis
             entries += len(moving) + len(fresh)
             if len(basis) > most or entries > _LARGEST_TABLES:
@@ -166,7 +168,3 @@ def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[A
         if rate:
             moves.append(Move(generator, rate, states, group[0].base, scale))
     return basis, moves
-
-
-def _are_among(states: Array, basis: Array) -> Array:
-    return basis.take(np.searchsorted(basis, states), mode="clip") == states

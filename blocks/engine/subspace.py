@@ -51,10 +51,16 @@ def reachable(groups: Groups, states: Array) -> Array:
     return states
 
 
+def located(states: Array, basis: Array) -> tuple[Array, Array]:
+    """Where each state would be in the basis, and whether it is there."""
+    found = np.searchsorted(basis, states)
+    return found, basis.take(found, mode="clip") == states
+
+
 def places(x: int, basis: Array) -> tuple[Array, Array]:
     """The rows and columns at which a word that flips the qubits in `x` has elements."""
-    columns = np.searchsorted(basis, basis ^ x)
-    rows = np.flatnonzero(basis.take(columns, mode="clip") == basis ^ x)
+    columns, is_there = located(basis ^ x, basis)
+    rows = np.flatnonzero(is_there)
     return rows.astype(np.int32), columns[rows].astype(np.int32)
 
 

@@ -25,9 +25,10 @@ def gates_in(leaves: Sequence[Placed]) -> int:
     return sum(map(of, leaves))
 
 
-def is_worth_compiling(gates: int, nqubits: int) -> bool:
-    return not tracer.is_tracing() and gates << nqubits > _LARGEST_PLAIN
+def is_worth_compiling(gates: Callable[[], int], nqubits: int) -> bool:
+    """`gates` counts them, which a trace need not wait for."""
+    return not tracer.is_tracing() and gates() << nqubits > _LARGEST_PLAIN
 
 
-def run(gates: int, nqubits: int, function: Callable[..., R], *arrays: Array) -> R:
+def run(gates: Callable[[], int], nqubits: int, function: Callable[..., R], *arrays: Array) -> R:
     return (tracer.jit(function) if is_worth_compiling(gates, nqubits) else function)(*arrays)

@@ -33,7 +33,7 @@ class Amplitudes(NamedTuple):
 
 
 def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any, is_mixed: bool) -> Amplitudes:
-    if compiling.is_worth_compiling(compiling.gates_in(leaves) << is_mixed, nqubits << is_mixed):
+    if compiling.is_worth_compiling(lambda: compiling.gates_in(leaves) << is_mixed, nqubits << is_mixed):
 
         def evolved(values: Array) -> Array:
             given = start if start.basis is not None else Amplitudes(values)

@@ -56,8 +56,12 @@ def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
     value = None if basis is None else in_sector.expectation(terms, basis, values)
     if value is not None:
         return value
-    gates = compiling.GATES_IN_A_WORD * len(terms)
-    return compiling.run(gates, state.nqubits, lambda vector: pauli_sums.expectation(terms, vector), state.flat())
+    return compiling.run(
+        lambda: compiling.GATES_IN_A_WORD * len(terms),
+        state.nqubits,
+        lambda vector: pauli_sums.expectation(terms, vector),
+        state.flat(),
+    )
 
 
 def _word_by_word(sums: Sequence[list[Term]], state: State, shots: int | None, seed: Array | None) -> Array:

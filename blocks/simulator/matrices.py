@@ -53,4 +53,4 @@ def _matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any) -> Array:
     def matrix() -> Array:
         return linear_maps.matrix(leaves, nqubits, dtype, active_width() if len(leaves) >= _FEWEST_FUSED else None)
 
-    return compiling.run(compiling.gates_in(leaves), 2 * nqubits, matrix)
+    return compiling.run(lambda: compiling.gates_in(leaves), 2 * nqubits, matrix)
