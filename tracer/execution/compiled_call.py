@@ -44,7 +44,8 @@ class CompiledCall:
         updated = {
             place: self._shardings[number] for number, place in self._outcome.mutated.items() if number in donated
         }
-        self.executable = Executable(module, device, donated, self._shardings, updated, not self._on_device)
+        is_for_numpy = not self._on_device
+        self.executable = Executable(module, device, donated, self._shardings, updated, is_for_numpy, is_for_numpy)
         self._is_placed_by_arguments = options.device is None and not hasattr(device, "mesh")
         self._for_overlaps: dict[Any, CompiledCall] = {}
         self._converted = [i for i, item in enumerate(parameters) if type(item) is not np.ndarray]

@@ -2,8 +2,7 @@
 
 import functools
 import threading
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,7 +20,7 @@ from tracer.ir import editing, merging, tensors
 from tracer.ir.convention import convention_of
 
 _LARGEST_COPIED = 1 << 16
-_LONGEST_POLL = 5e-4  # seconds
+_LARGEST_PACK, _PACKED_COUNTS = 1 << 12, range(2, 17)
 
 _compilations = 0
 _counting = threading.Lock()
@@ -81,23 +80,15 @@ def _count_compilation() -> None:
         _compilations += 1
 
 
-class _Waiter:
-    """Polls for a short program's results, since waking from sleep can take longer than the program does."""
+def _parts_of_pack(results: Sequence[Any]) -> list[tuple[slice, tensors.Shape]]:
+    edges = np.cumsum([0, *(item.size for item in results)]).tolist()
+    if len(results) not in _PACKED_COUNTS or len({item.dtype for item in results}) > 1 or edges[-1] > _LARGEST_PACK:
+        return []
+    return [(slice(*edges[i : i + 2]), item.shape) for i, item in enumerate(results)]
 
-    def __init__(self) -> None:
-        self._skips = self._misses = 0
 
-    def wait(self, result: Any) -> None:
-        if self._skips > 0:
-            self._skips -= 1
-            return
-        deadline = time.perf_counter() + _LONGEST_POLL
-        while not result.is_ready():
-            if time.perf_counter() > deadline:  # the program is long, or needs this core
-                self._misses = min(self._misses + 1, 10)
-                self._skips = (1 << self._misses) - 1
-                return
-        self._misses = 0
+def _packed(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    return [jax.lax.concatenate([result.ravel() for result in function(*arguments)], 0)]
 
 
 class Executable:
@@ -111,14 +102,21 @@ class Executable:
         shardings: Sequence[Any] | None = None,
         result_shardings: Mapping[int, Any] | None = None,
         is_for_numpy: bool = True,
+        may_pack: bool = False,
     ) -> None:
-        """On a mesh, XLA chooses how to split the results that have no sharding."""
+        """On a mesh, XLA chooses how to split the results that have no sharding.
+
+        With `may_pack`, a few small results come back as one array, since each costs 2 µs.
+        """
         devices.check_mesh(module, device)
         entry = editing.entry_point(module)
-        self._convention, self._waiter = convention_of(entry), _Waiter()
+        self._convention = convention_of(entry)
         inputs, results = (
             array_types(types) for types in (editing.signature(entry).inputs, editing.signature(entry).results)
         )
+        options = xla_tuning.compiler_options(module)
+        if options and is_for_numpy and (on_this_thread := xla_tuning.synchronous_twin(device)):
+            device, shardings = on_this_thread, None
         default = devices.sharding_for(0, device)
         # NumPy can only read what this process holds.
         is_free = isinstance(default, NamedSharding) and (default.is_fully_addressable or not is_for_numpy)
@@ -131,6 +129,9 @@ class Executable:
             for number in numbers:
                 found[number] = devices.with_reversed_axes(found[number], types[number].ndim)
         function = functools.partial(run_module.bind, module=module)
+        self._parts = _parts_of_pack(results) if may_pack and not isinstance(device, NamedSharding) else []
+        if self._parts:
+            function, of_results = functools.partial(_packed, function), [default]
         with jax.enable_x64(True):
             # A call that fails must leave its arguments as they were, so it cannot be given their memory.
             jitted = jax.jit(
@@ -139,7 +140,7 @@ class Executable:
             lowered = jitted.lower(
                 *(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=s) for t, s in zip(inputs, of_inputs))
             )
-            self.compiled = lowered.compile(xla_faults.compiler_options(module) | xla_tuning.compiler_options(module))
+            self.compiled = lowered.compile(xla_faults.compiler_options(module) | options)
         _count_compilation()
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
@@ -148,11 +149,12 @@ class Executable:
             if transposed_arguments:
                 arrays = [array.T if i in transposed_arguments else array for i, array in enumerate(arrays)]
             results = self.compiled(*arrays)
-            if to_numpy and results and not results[0].is_ready():
-                self._waiter.wait(results[0])
+            if self._parts:
+                pack = np.asarray(results[0])
+                results = [pack[part].reshape(shape).copy() for part, shape in self._parts]
             if errors and (status := int(results.pop())):
                 raise self._convention.error(status)
-            if to_numpy:
+            if to_numpy and not self._parts:
                 results = list(map(_to_numpy, results))
             for number in transposed_results:
                 results[number] = results[number].T

@@ -1,11 +1,16 @@
-"""Keeping a small program on one thread of XLA's CPU runtime, since waking a second takes longer than it saves."""
+"""Keeping a small program on the thread that calls it, since waking another takes longer than it saves."""
 
+import functools
 import math
+from typing import Any
 
+import jax
+import jaxlib.xla_client
 from jax.extend.mlir import ir
 
 from tracer.execution.xla_faults import JAXLIB
 from tracer.ir import editing, tensors
+from tracer.tracing.introspection import platform_of
 
 _LARGEST_ARRAY, _MOST_OPS = 600_000, 5000
 # Their results may be tables, of which a loop reads a row at a time.
@@ -27,3 +32,14 @@ def compiler_options(module: ir.Module) -> dict[str, str | bool]:
         math.prod(tensors.shape_of(item)) * tensors.dtype_of(item).itemsize for item in types if tensors.has_dtype(item)
     )
     return _ONE_THREAD if max(sizes, default=0) <= _LARGEST_ARRAY else {}
+
+
+def synchronous_twin(device: Any) -> Any:
+    """For one CPU device, another whose programs run before their call returns. Its arrays must not reach the user."""
+    is_one_cpu = platform_of(device) == "cpu" and not isinstance(device, jax.sharding.NamedSharding)
+    return _synchronous_cpu() if is_one_cpu else None
+
+
+@functools.cache
+def _synchronous_cpu() -> Any:
+    return jaxlib.xla_client.make_cpu_client(asynchronous=False, num_devices=1).local_devices()[0]
