@@ -1,6 +1,9 @@
 """The fused engine: a circuit becomes tables, and one reversible loop runs over them.
 
-`nodes` prepares the gates, `schedule` packs them into steps, `products` multiplies out each step's matrix, and `sweep`
-applies the steps with the index maps of `gathers`. `planner` chooses between schedules, and `exchanges` fits them to a
-split state. For a circuit that reaches few basis states, `sector` finds those and `moves` runs it there.
+1. `nodes` prepares the gates, and `schedule` packs them into steps. `exchanges` fits those to a split state.
+2. `planner` tries several schedules, and keeps the one that `costs` favours.
+3. `running` has `products` multiply out each step's matrix, and `phases` sum up its diagonal gates. `opening` makes the
+   first state, and `sweep` applies the steps with the index maps of `gathers`.
+
+For a circuit that reaches few basis states, `sector` finds those and `moves` runs it there.
 """

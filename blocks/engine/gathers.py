@@ -1,7 +1,7 @@
 """The gathers between steps. Each is linear over the bits of the index, so it is the XOR of two small tables.
 
-A state is real pairs, so the lowest bit of an element's place says real or imaginary. A map of indices is given by its
-columns: what each bit of the new index adds to the old one.
+An amplitude has one part or two, and then the lowest bit of an element's place says real or imaginary. A map of indices
+is given by its columns: what each bit of the new index adds to the old one.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocks.circuits.block import Array
+from blocks.circuits.block import Array, Qubits
 from blocks.engine import indices
 from blocks.engine.schedule import Step
 
@@ -37,20 +37,21 @@ class Moves(NamedTuple):
     backward: Array
     conditions: Array
     exchanges: Array
+    has_phases: Array
 
     def of(self, part: slice) -> "Moves":
         """Of these steps and one more, which moves nothing unless it is the last of all."""
         if part.stop == len(self.forward) - 1:
             return Moves(*(table[part.start :] for table in self))
         identity = 1 << np.arange(self.forward.shape[1])
-        return Moves(
-            *(np.concatenate([table[part], [row]]) for table, row in zip(self, (identity, identity, [0, 0], False)))
-        )
+        last = identity, identity, [0, 0], False, False
+        return Moves(*(np.concatenate([table[part], [row]]) for table, row in zip(self, last)))
 
 
-def moves_of(steps: Sequence[Step], nqubits: int, far_count: int) -> Moves:
-    order, far = list(range(nqubits - far_count)), list(range(nqubits - far_count, nqubits))
-    forward, backward, conditions = [], [], []
+def moves_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tuple[Moves, list[Qubits]]:
+    """With each step's order of the local qubits. `start` is the order of all of them before the first."""
+    order, far = list(start[: len(start) - far_count]), list(start[len(start) - far_count :])
+    forward, backward, conditions, orders = [], [], [], []
     for step in steps:
         # Where flipping a qubit leads in the old index, and which old index bits add up to the qubit.
         flips = {qubit: 1 << place for place, qubit in enumerate(order)}
@@ -58,31 +59,41 @@ def moves_of(steps: Sequence[Step], nqubits: int, far_count: int) -> Moves:
         for control, target in step.cnots:
             flips[control] ^= flips[target]
             parities[target] ^= parities[control]
-        idle = [qubit for qubit in order if qubit not in step.qubits and qubit not in step.outgoing]
+        # The last step's qubits go to the top, so that the gather of a transposed state reads whole cache lines.
+        rotated = order[len(step.qubits) :] + order[: len(step.qubits)]
+        idle = [qubit for qubit in rotated if qubit not in step.qubits and qubit not in step.outgoing]
         order = [*step.qubits, *idle, *step.outgoing] if step.qubits else sorted(order)
+        orders.append(tuple(order))
         forward.append([flips[qubit] for qubit in order])
         backward.append([parities[qubit] for qubit in order])
-        bits = [(2 << (order + far).index(qubit), value) for qubit, value in step.conditions]
+        bits = [(1 << (order + far).index(qubit), value) for qubit, value in step.conditions]
         conditions.append([sum(bit for bit, _ in bits), sum(bit * value for bit, value in bits)])
         if step.outgoing:
             order[-far_count:], far = far, list(step.outgoing)
     places = np.arange(len(order))
     transposed = ((np.array(backward)[:, :, None] >> places & 1) << places[:, None]).sum(1)
     exchanges = np.array([False, *(bool(step.outgoing) for step in steps[:-1])])
-    return Moves(np.array(forward), transposed, np.array(conditions), exchanges)
+    has_phases = np.array([bool(step.phases) for step in steps])
+    return Moves(np.array(forward), transposed, np.array(conditions), exchanges, has_phases), orders
 
 
-def transposed_place(places: Array, nqubits: int, width: int) -> Array:
-    """Where an element goes when the state's rows, of `width` qubits, become its columns. Far bits stay."""
-    local = places & (2 << nqubits) - 1
-    return places ^ local | local >> width + 1 | (local & (2 << width) - 1) << nqubits - width
+def transposed_place(places: Array, bits: int, row_bits: int) -> Array:
+    """Where an element goes when the state's rows become its columns. Far bits, above the local `bits`, stay."""
+    local = places & (1 << bits) - 1
+    return places ^ local | local >> row_bits | (local & (1 << row_bits) - 1) << bits - row_bits
 
 
-def transposed_columns(columns: Array, width: int) -> Array:
-    """The maps on pairs as maps on single elements of transposed states. The first one's source is not transposed."""
-    nqubits = columns.shape[1]
-    of_elements = np.roll(np.hstack([np.ones((len(columns), 1), int), 2 * columns]), -1 - width, 1)
-    return np.vstack([of_elements[:1], transposed_place(of_elements[1:], nqubits, width)])
+def undoing_columns(moves: Moves, width: int, parts: int) -> Array:
+    """For each step but the last, the map of single elements that takes the state back to its end.
+
+    There the state is transposed, unless the step is one of phases.
+    """
+    columns = np.hstack([np.ones((len(moves.backward), parts - 1), int), parts * moves.backward])[1:]
+    bits, row_bits, is_transposed = columns.shape[1], width + parts - 1, ~moves.has_phases[:-1, None]
+    columns = np.where(is_transposed, np.roll(columns, -row_bits, 1), columns)
+    return np.vstack(
+        [np.where(is_transposed[1:], transposed_place(columns[:-1], bits, row_bits), columns[:-1]), columns[-1:]]
+    )
 
 
 def gather_of(columns: Array) -> Gather:

@@ -1,12 +1,13 @@
 """Gates as the scheduler sees them."""
 
+import collections
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from blocks.circuits import named, paulis
 from blocks.circuits.block import Controls, Placed, Qubits
-from blocks.circuits.gates import Gate, Parametrised
+from blocks.circuits.gates import ConstantGate, Gate, Parametrised
 
 WIDEST_GATE = 6
 # A controlled gate or a Pauli rotation on more qubits than this does not become one matrix.
@@ -33,6 +34,13 @@ class Node:
     @property
     def is_cnot(self) -> bool:
         return self.gate is named.CNOT and not self.values and not self.conditions
+
+    @property
+    def is_real(self) -> bool:
+        if isinstance(self.gate, Parametrised):
+            word, generator = self.gate.kind.word, self.gate.kind.generator
+            return word.count("Y") % 2 == 1 if word else generator is not None and not generator.elements.real.any()
+        return isinstance(self.gate, ConstantGate) and not self.gate.elements.imag.any()
 
 
 def is_fusable(leaf: Placed) -> bool:
@@ -72,6 +80,42 @@ def _nodes_of_leaf(leaf: Placed) -> list[Node]:
         return [Node(gate, qubits, gate.bases, (), controls)]
     on, values = zip(*controls)
     return [Node(gate, qubits + on, gate.bases + ("Z",) * len(on), values)]
+
+
+def through_cnots(nodes: Sequence[Node]) -> list[Node]:
+    """With CZ, Rzz and Rxx as CNOTs and gates on one qubit. That is the qubit where more such gates are beside them."""
+    beside: collections.Counter[tuple[Node, int]] = collections.Counter()
+    latest: dict[int, Node] = {}
+    for node in nodes:
+        for qubit in node.qubits:
+            if before := latest.get(qubit):
+                beside[node, qubit] += len(before.qubits) == 1
+                beside[before, qubit] += len(node.qubits) == 1
+            latest[qubit] = node
+    found: list[Node] = []
+    for node in nodes:
+        if has_cnot_form(node):
+            found += _cnot_form(node, *sorted(node.qubits, key=lambda qubit: beside[node, qubit]))
+        else:
+            found.append(node)
+    return found
+
+
+def has_cnot_form(node: Node) -> bool:
+    if node.values or node.conditions:
+        return node.gate is named.Z and node.values == (1,)
+    return node.gate is named.CZ or _word(node.gate) in ("ZZ", "XX")
+
+
+def _cnot_form(node: Node, other: int, qubit: int) -> list[Node]:
+    if not (word := _word(node.gate)):
+        return [Node(named.H, (qubit,), ("",)), _cnot(other, qubit), Node(named.H, (qubit,), ("",))]
+    pair = (other, qubit) if word == "ZZ" else (qubit, other)
+    return [
+        _cnot(*pair),
+        Node(Parametrised(named.word_rotation(word[0]), node.gate.angles), (qubit,), (word[0],)),
+        _cnot(*pair),
+    ]
 
 
 def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:

@@ -167,15 +167,24 @@ def _gather(pool: Array, chosen: Array, rows: Array) -> Array:
     return pick(pool.reshape(-1, size), chosen[..., None] * size + rows)
 
 
-def _multiply(factors: Array) -> Array:
-    def times(later: Array, earlier: Array) -> Array:
-        if later.shape[-1] >= _SMALLEST_DOT:
-            return later @ earlier
-        return np.sum(later[:, :, :, None] * earlier[:, None], 2)
+def _times(later: Array, earlier: Array) -> Array:
+    if later.shape[-1] >= _SMALLEST_DOT:
+        return later @ earlier
+    return np.sum(later[:, :, :, None] * earlier[:, None], 2)
 
+
+# In a loop, JAX's own rule would keep both operands as they are after broadcasting.
+_looped_times = tracer.custom_vjp(_times)
+_looped_times.defvjp(
+    lambda *pair: (_times(*pair), pair),
+    lambda pair, change: (_times(change, np.conj(pair[1]).mT), _times(np.conj(pair[0]).mT, change)),
+)
+
+
+def _multiply(factors: Array) -> Array:
     if len(factors) <= _LONGEST_UNROLLED or not tracer.is_traced(factors):
-        return functools.reduce(lambda earlier, later: times(later, earlier), factors)
-    return tracer.scan(lambda earlier, later: (times(later, earlier), None), factors[0], factors[1:])[0]
+        return functools.reduce(lambda earlier, later: _times(later, earlier), factors)
+    return tracer.scan(lambda earlier, later: (_looped_times(later, earlier), None), factors[0], factors[1:])[0]
 
 
 def _slice_matrices(
@@ -185,18 +194,18 @@ def _slice_matrices(
     kinds: dict[Any, list[Any]] = collections.defaultdict(list)
     for item in slices:
         kinds[_kind(item)].append(item)
-    stacks, numbers, count = [], {}, 0
+    stacks, numbers, count, gate_dtype = [], {}, 0, np.result_type(dtype, 1j)
     for items in kinds.values():
         order: Sequence[int] = range(len(items))
         if isinstance(items[0], Halves):
             stack = _kronecker_products(items, batches, places)
         elif isinstance(items[0].gate, Parametrised):
-            stack = matrices.controlled(_gate_matrices([item.gate for item in items], dtype), items[0].values)
+            stack = matrices.controlled(_gate_matrices([item.gate for item in items], gate_dtype), items[0].values)
         else:
             distinct, order = numbered([(item.gate, item.values) for item in items])
-            stack = np.stack([matrices.controlled(gate.matrix(dtype), values) for gate, values in distinct])
+            stack = np.stack([matrices.controlled(gate.matrix(gate_dtype), values) for gate, values in distinct])
         numbers.update({id(item): count + place for item, place in zip(items, order)})
-        stacks.append(stack)
+        stacks.append(stack if dtype == gate_dtype else stack.real)
         count += len(stack)
     return stacks, numbers
 

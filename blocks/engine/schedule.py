@@ -1,7 +1,7 @@
 """Packing gates into steps: a network of CNOTs, which only moves amplitudes, then one matrix on a few qubits."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,11 @@ class Run:
     is_cnot: bool = False
     is_alone: bool = False
 
+    @property
+    def is_phase(self) -> bool:
+        is_diagonal = len(self.bases) <= 2 and all(basis == "Z" for basis in self.bases.values())
+        return is_diagonal and not self.is_alone and all(node.gate.is_unitary for node in self.nodes)
+
 
 class Step(NamedTuple):
     cnots: list[Qubits]
@@ -32,6 +37,8 @@ class Step(NamedTuple):
     nodes: list[Node]
     conditions: Controls = ()
     outgoing: Qubits = ()  # the qubits that a split state is split by after it, if they change
+    phases: Sequence[Node] = ()  # diagonal gates on any qubits, in place of a matrix
+    fresh: Qubits = ()  # of an opening step, the qubits that no earlier step is on. It leaves the others idle
 
 
 class Strategy(NamedTuple):
@@ -40,6 +47,8 @@ class Strategy(NamedTuple):
     width: int
     with_cnots: bool  # whether a CNOT may go into a matrix, to reach the gates behind it
     joint_worth: float = 2  # of a run on several qubits, where one on a single qubit is worth 1
+    with_phases: bool = False  # whether diagonal gates may have steps of their own
+    through_cnots: bool = False  # whether the gates that have a form with CNOTs take it
 
 
 def runs_of(nodes: Sequence[Node]) -> list[Run]:
@@ -58,14 +67,14 @@ def runs_of(nodes: Sequence[Node]) -> list[Run]:
             run.nodes.append(node)
             run.bases = {qubit: basis if basis == run.bases[qubit] else "" for qubit, basis in bases.items()}
         else:
-            runs.append(Run([node], sum(1 << qubit for qubit in bases), bases, node.is_cnot, bool(node.conditions)))
+            runs.append(Run([node], _mask(bases), bases, node.is_cnot, bool(node.conditions)))
             latest.update(dict.fromkeys(bases, runs[-1]))
     return runs
 
 
 def schedule(runs: Sequence[Run], qubits: Sequence[int], strategy: Strategy) -> Iterator[Step]:
     """Greedy steps on `qubits`. The last has CNOTs alone, perhaps none."""
-    remaining, everything = iter(runs), sum(1 << qubit for qubit in qubits)
+    remaining, everything = iter(runs), _mask(qubits)
     pending: list[Run] = []
     cnots: list[Qubits] = []
     while True:
@@ -77,20 +86,52 @@ def schedule(runs: Sequence[Run], qubits: Sequence[int], strategy: Strategy) -> 
         cnots += [run.nodes[0].qubits for run in free]
         if not pending:
             continue
+        if strategy.with_phases and (found := _take_phases(pending, everything, strategy.width)):
+            yield Step(cnots, tuple(qubits[: strategy.width]), [], phases=_nodes_in(found[0]))
+            cnots, pending = [], found[1]
+            continue
         if pending[0].is_alone:
             taken, chosen = [pending[0]], pending.pop(0).nodes[0].mask
         else:
-            chosen = _best_qubits(pending, strategy)
-            taken, pending = take(pending, chosen, _fitting(strategy.with_cnots))
-            trailing, taken = take(taken[::-1], chosen, lambda run: run.is_cnot)  # those are free in the next step
-            taken, pending = taken[::-1], trailing[::-1] + pending
-        nodes = [node for run in taken for node in run.nodes]
+            chosen = _best_qubits(pending, strategy, everything)
+            taken, pending = _take_for_matrix(pending, chosen, strategy)
+        nodes = _nodes_in(taken)
         yield Step(cnots, _padded(chosen, nodes[0].conditions, qubits, strategy.width), nodes, nodes[0].conditions)
         cnots = []
 
 
-def _fitting(with_cnots: bool) -> Callable[[Run], bool]:
-    return lambda run: not (run.is_alone or (run.is_cnot and not with_cnots))
+def opening(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> tuple[list[Step], list[Run]]:
+    """Steps that share out the qubits between them, and the runs that are left."""
+    ahead = _LOOKAHEAD_PER_QUBIT * nqubits
+    steps, pending, fresh = [], list(runs[:ahead]), list(range(nqubits))
+    while fresh:
+        own = _padded(_best_qubits(pending, strategy, _mask(fresh)), (), fresh, strategy.width)
+        taken, pending = _take_for_matrix(pending, _mask(own), strategy)
+        steps.append(Step([], _padded(_mask(own), (), range(nqubits), strategy.width), _nodes_in(taken), fresh=own))
+        fresh = [qubit for qubit in fresh if qubit not in own]
+    return steps, [*pending, *runs[ahead:]]
+
+
+def _mask(qubits: Iterable[int]) -> int:
+    return sum(1 << qubit for qubit in qubits)
+
+
+def _nodes_in(runs: Sequence[Run]) -> list[Node]:
+    return [node for run in runs for node in run.nodes]
+
+
+def _take_for_matrix(runs: list[Run], qubits: int, strategy: Strategy) -> tuple[list[Run], list[Run]]:
+    taken, left = take(runs, qubits, lambda run: not run.is_alone and (strategy.with_cnots or not run.is_cnot))
+    trailing, taken = take(taken[::-1], qubits, lambda run: run.is_cnot)  # those are free in the next step
+    return taken[::-1], trailing[::-1] + left
+
+
+def _take_phases(runs: list[Run], qubits: int, width: int) -> tuple[list[Run], list[Run]] | None:
+    """Only when every other gate waits for them, and they would fill several matrices."""
+    if take(runs, qubits, lambda run: not run.is_phase)[0]:
+        return None
+    taken, left = take(runs, qubits, lambda run: run.is_phase)
+    return (taken, left) if sum(len(run.bases) == 2 for run in taken) > width * width else None
 
 
 def _padded(chosen: int, conditions: Controls, qubits: Sequence[int], width: int) -> Qubits:
@@ -119,9 +160,12 @@ def take(runs: list[Run], qubits: int, is_wanted: Callable[[Run], bool]) -> tupl
     return taken, left
 
 
-def _best_qubits(pending: list[Run], strategy: Strategy) -> int:
+def _best_qubits(pending: list[Run], strategy: Strategy, allowed: int) -> int:
     """The set of qubits, as a mask, on which the most can be done now. Found by a beam search over unions of needs."""
-    worth, width = _worth_by_need(pending, strategy), strategy.width
+    worth = {need: value for need, value in _worth_by_need(pending, strategy).items() if not need & ~allowed}
+    if not worth:
+        return 0
+    width = strategy.width
     needs, values = np.array(list(worth)), np.array(list(worth.values()))
     beam, best = np.zeros(1, np.int64), (0.0, 0)
     for _ in range(width):
@@ -139,7 +183,7 @@ def _best_qubits(pending: list[Run], strategy: Strategy) -> int:
 
 def _worth_by_need(pending: list[Run], strategy: Strategy) -> dict[int, float]:
     """What the runs that could be in this step are worth, by the qubits that they and those before them need."""
-    width, with_cnots, joint_worth = strategy
+    width, with_cnots, joint_worth = strategy[:3]
     worth: dict[int, float] = {}
     everything, closed = -1, 0
     # For each qubit: the basis of its latest commuting runs, what those need, and what the runs before them need.

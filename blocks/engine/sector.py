@@ -15,7 +15,7 @@ from blocks.circuits.block import Array, Placed
 from blocks.circuits.gates import Gate, Parametrised
 from blocks.circuits.paulis import ROUNDING
 from blocks.engine import subspace
-from blocks.engine.planner import COSTS
+from blocks.engine.costs import COSTS
 
 _MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
 # Nanoseconds on a CPU, for an energy and its gradient.

@@ -1,54 +1,27 @@
 """Applying the steps to the whole state, and undoing them for the gradient.
 
-The state is held as real pairs, since XLA's real matrix product is the faster. Each step gathers its qubits into the
-low bits of the index, through its CNOTs, and multiplies. Only matrices that are not unitary need states stored.
+A complex state is held as real pairs, since XLA's real matrix product is the faster. Each step gathers its qubits into
+the low bits of the index, through its CNOTs, and multiplies. Only matrices that are not unitary need states stored.
 A state that is split over devices has a first axis for them.
 """
 
-import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import tracer
 from blocks.circuits.block import Array
-from blocks.engine import gathers, indices, products
+from blocks.engine import gathers, indices, phases
+from blocks.engine.costs import is_small_product
 from blocks.engine.gathers import Gather, Moves
-from blocks.engine.planner import Plan, is_small_product
-
-# Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
-_MOST_STORED_BYTES = 1 << 25
 
 
-def run(plan: Plan, vector: Array) -> Array:
-    nqubits, width = len(vector).bit_length() - 1, len(plan.steps[0].qubits)
-    moves = gathers.moves_of(plan.steps, nqubits, plan.far)
-    if not plan.products:
-        return _Sweep(moves, plan.far, width, True)(vector, None)
-    weights = _real_form(products.multiply_out(plan.products, vector.dtype))
-    indices.limit_batch(max(weights.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
-    for part, is_reversible in _stretches(plan.products, vector.nbytes):
-        vector = _Sweep(moves.of(part), plan.far, width, is_reversible)(vector, weights[part])
-    return vector
+class Weights(NamedTuple):
+    """What the steps multiply by, or one step does."""
 
-
-def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterator[tuple[slice, bool]]:
-    """The steps of each loop, and whether it is undone for the gradient."""
-    flags = [product.is_unitary for product in matrices]
-    if not all(flags):
-        runs = [list(run) for _, run in itertools.groupby(flags)]
-        flags = [flag and (len(run) - 2) * state_bytes > _MOST_STORED_BYTES for run in runs for flag in run]
-    start = 0
-    for flag, run in itertools.groupby(flags):
-        yield slice(start, start := start + len(list(run))), flag
-
-
-def _real_form(matrices: Array) -> Array:
-    """The real matrices that do the same to rows of interleaved real and imaginary parts."""
-    size, units = 2 * matrices.shape[-1], np.array([[[1, -1j]], [[1j, 1]]], matrices.dtype)
-    return (matrices.mT[:, :, None, :, None] * units).real.reshape(-1, size, size)
+    matrix: Array
+    form: Array  # None if no step has phases
 
 
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
@@ -61,84 +34,102 @@ def _summed_product(a: Array, b: Array) -> Array:
     return np.sum(a[..., None] * b[..., None, :, :], -2)
 
 
-class _Sweep:
-    """Steps, of which the last has no matrix, as a function of the vector and the others' real matrices."""
+class Sweep:
+    """Steps, of which the last has no matrix, as a function of the vector and the others' weights."""
 
-    def __init__(self, moves: Moves, far: int, width: int, is_reversible: bool) -> None:
+    def __init__(self, moves: Moves, far: int, width: int, dtype: Any, is_reversible: bool) -> None:
         self._moves, self._width, self._is_reversible = moves, width, is_reversible
         self._devices, self._local = (1 << far,) if far else (), moves.forward.shape[1]
+        self._parts = 2 if dtype.kind == "c" else 1
+        self._row = self._parts << width
         self._index_dtype = indices.index_dtype(2 << self._local + far)
         self._times = _summed_product if is_small_product(self._local + far, width) else np.matmul
 
-    def __call__(self, vector: Array, weights: Array | None) -> Array:
+    def __call__(self, vector: Array, weights: Weights | None) -> Array:
         @tracer.custom_vjp
-        def sweep(vector: Array, weights: Array | None) -> Array:
+        def sweep(vector: Array, weights: Weights | None) -> Array:
             return self._forward(vector, weights, False)[0]
 
-        def keep_states(vector: Array, weights: Array | None) -> Any:
+        def keep_states(vector: Array, weights: Weights | None) -> Any:
             final, stored = self._forward(vector, weights, not self._is_reversible)
             return final, (final if self._is_reversible else None, stored, weights)
 
         sweep.defvjp(keep_states, self._backward)
         return sweep(vector, weights)
 
-    def _forward(self, vector: Array, weights: Array | None, keeps_states: bool) -> tuple[Array, Array | None]:
+    def _forward(self, vector: Array, weights: Weights | None, keeps_states: bool) -> tuple[Array, Array | None]:
         def apply_step(rows: Array, step: Any) -> Any:
-            matrix, gather, is_exchange, condition = step
+            (matrix, form), gather, is_exchange, condition, has_phases = step
             rows = self._either(is_exchange, lambda exchanged: self._moved(exchanged(rows), gather))
-            return _where_met(condition, self._times(rows, matrix), rows), rows if keeps_states else None
+            after = _choose(
+                has_phases,
+                lambda: phases.turned(rows, phases.factors_of(form)),
+                lambda: _where_met(condition, self._times(rows, matrix), rows),
+            )
+            return after, rows if keeps_states else None
 
         moves, stored = self._moves, None
-        rows, gather = self._pairs(vector, (-1, 2 << self._width)), gathers.gather_of(moves.forward)
+        rows, gather = self._elements(vector, (-1, self._row)), gathers.gather_of(moves.forward)
         if weights is not None:
-            steps = (
-                weights,
-                gather.of(slice(-1)),
-                _if_any(moves.exchanges[:-1]),
-                self._conditions(moves.conditions[:-1]),
-            )
+            tables = moves.exchanges, self._conditions(), moves.has_phases
+            steps = weights, gather.of(slice(-1)), *(_if_any(table[:-1]) for table in tables)
             rows, stored = tracer.scan(apply_step, rows, steps)
         rows = self._exchanged(rows) if moves.exchanges[-1] else rows
-        return _vector(self._moved(rows, _unfolded(gather.of(-1)))), stored
+        return self._vector(self._moved(rows, _unfolded(gather.of(-1)))), stored
 
     def _backward(self, saved: Any, change: Array) -> Any:
         """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
-
-        def undo_step(carry: Any, step: Any) -> Any:
-            (columns, later), (matrix, gather, is_exchange, condition, undoing, kept) = carry, step
-            later = self._either(is_exchange, lambda exchanged: exchanged(self._moved(later, gather)))
-            if undoing is not None:
-                columns = self._either(
-                    is_exchange, lambda exchanged: exchanged(self._moved(columns, undoing[0], ()), 2 << self._width)
-                )
-                columns = _where_met(undoing[1], self._times(matrix, columns), columns)
-            gradient = self._times(columns if kept is None else kept.mT, _where_met(condition, later, 0))
-            return (columns, _where_met(condition, self._times(later, matrix.T), later)), gradient
-
-        (final, stored, weights), moves, size, gradient = saved, self._moves, 2 << self._width, None
-        rows, gather = self._pairs(change, (-1, size)), gathers.gather_of(moves.backward)
+        (final, stored, weights), moves, gradient = saved, self._moves, None
+        rows, gather = self._elements(change, (-1, self._row)), gathers.gather_of(moves.backward)
         if weights is not None:
-            conditions, columns, undoing = moves.conditions[:-1], None, None
+            conditions, columns, undoing = self._conditions()[:-1], None, None
             if final is not None:
-                columns = self._pairs(final, (size, -1))
-                undoing = (
-                    gathers.gather_of(gathers.transposed_columns(moves.backward[:0:-1], self._width)[::-1]),
-                    self._conditions(gathers.transposed_place(conditions, self._local, self._width)),
-                )
-            steps = weights, gather.of(slice(1, None)), _if_any(moves.exchanges[1:]), self._conditions(conditions)
-            (_, rows), gradient = tracer.scan(undo_step, (columns, rows), (*steps, undoing, stored), reverse=True)
-            gradient = gradient.sum(1) if self._devices else gradient
+                columns, extra = self._elements(final, (self._row, -1)), self._parts - 1
+                places = gathers.transposed_place(conditions, self._local + extra, self._width + extra)
+                undoing = gathers.gather_of(gathers.undoing_columns(moves, self._width, self._parts)), _if_any(places)
+            tables = map(_if_any, (moves.exchanges[1:], conditions, moves.has_phases[:-1]))
+            steps = weights, gather.of(slice(1, None)), *tables, undoing, stored
+            (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True)
+            gradient = gradient._replace(matrix=gradient.matrix.sum(1)) if self._devices else gradient
         rows = self._moved(rows, _unfolded(gather.of(0)))
-        return _vector(self._exchanged(rows) if moves.exchanges[0] else rows), gradient
+        return self._vector(self._exchanged(rows) if moves.exchanges[0] else rows), gradient
 
-    def _conditions(self, places: Array) -> Array | None:
-        return _if_any(places.astype(self._index_dtype))
+    def _undo_step(self, carry: Any, step: Any) -> Any:
+        (columns, later), ((matrix, form), gather, is_exchange, condition, has_phases, undoing, kept) = carry, step
+        later = self._either(is_exchange, lambda exchanged: exchanged(self._moved(later, gather)))
+        if undoing is not None:
+            columns = self._either(
+                is_exchange, lambda exchanged: exchanged(self._moved(columns, undoing[0], False), self._row)
+            )
 
-    def _pairs(self, vector: Array, shape: tuple[int, int]) -> Array:
-        pairs = np.stack([vector.real, vector.imag], -1).reshape(*self._devices, *shape)
-        return tracer.split(pairs) if self._devices else pairs
+        def undo_matrix() -> Any:
+            before: Array = None if undoing is None else _where_met(undoing[1], self._times(matrix, columns), columns)
+            gradient = self._times(before if kept is None else kept.mT, _where_met(condition, later, 0))
+            earlier = _where_met(condition, self._times(later, matrix.T), later)
+            return (before, earlier), Weights(gradient, None if form is None else np.zeros_like(form))
 
-    def _moved(self, array: Array, gather: Gather, unit: tuple[int, ...] = (2,)) -> Array:
+        def undo_phases() -> Any:
+            factors = phases.factors_of(-form)
+            before, earlier = phases.turned(columns, factors) if kept is None else kept, phases.turned(later, factors)
+            gradient = Weights(np.zeros_like(matrix), phases.gradient(form, before, earlier))
+            return (before if kept is None else None, earlier), gradient
+
+        return _choose(has_phases, undo_phases, undo_matrix)
+
+    def _conditions(self) -> Array:
+        return (self._parts * self._moves.conditions).astype(self._index_dtype)
+
+    def _elements(self, vector: Array, shape: tuple[int, int]) -> Array:
+        elements = np.stack([vector.real, vector.imag], -1) if self._parts == 2 else vector
+        elements = elements.reshape(*self._devices, *shape)
+        return tracer.split(elements) if self._devices else elements
+
+    def _vector(self, elements: Array) -> Array:
+        parts = elements.reshape(-1, self._parts)
+        return parts[:, 0] + parts[:, 1] * 1j if self._parts == 2 else elements.ravel()
+
+    def _moved(self, array: Array, gather: Gather, by_amplitude: bool = True) -> Array:
+        unit = (2,) if by_amplitude and self._parts == 2 else ()
         return gather(array.reshape(*self._devices, -1, *unit), len(self._devices)).reshape(array.shape)
 
     def _exchanged(self, array: Array, rows_before: int = 1) -> Array:
@@ -147,10 +138,12 @@ class _Sweep:
 
     def _either(self, is_exchange: Array | None, function: Callable[[Any], Array]) -> Array:
         """`function` of `_exchanged`, or of a function that does nothing."""
-        without = functools.partial(function, lambda array, *_: array)
-        return (
-            without() if is_exchange is None else tracer.cond(is_exchange, lambda: function(self._exchanged), without)
-        )
+        return _choose(is_exchange, lambda: function(self._exchanged), lambda: function(lambda array, *_: array))
+
+
+def _choose(flag: Array | None, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    """A flag that is set for no step is None, and costs nothing."""
+    return otherwise() if flag is None else tracer.cond(flag, then, otherwise)
 
 
 def _if_any(table: Array) -> Array | None:
@@ -159,8 +152,3 @@ def _if_any(table: Array) -> Array | None:
 
 def _unfolded(gather: Gather) -> Gather:
     return Gather(*map(tracer.unfolded, gather))
-
-
-def _vector(pairs: Array) -> Array:
-    pairs = pairs.reshape(-1, 2)
-    return pairs[:, 0] + pairs[:, 1] * 1j

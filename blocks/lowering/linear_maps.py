@@ -13,14 +13,16 @@ from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, one_
 from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
 from blocks.circuits.gates import Gate, matblock
 from blocks.circuits.measurements import When
-from blocks.engine import indices, nodes, planner, sweep
+from blocks.engine import indices, nodes, planner, running
 from blocks.lowering import chebyshev, gate_by_gate, pauli_sums
 
 # A width for the engine's steps, 0 to choose by cost, or None for no fusion.
 Width = int | None
 
 
-def apply(leaves: Sequence[Placed], vector: Array, width: Width = None) -> Array:
+def apply(leaves: Sequence[Placed], vector: Array, width: Width = None, basis_state: int | None = None) -> Array:
+    """The engine does less if it is told that `vector` is a basis state."""
+
     def way(leaf: Placed) -> Any:
         if width is not None and nodes.is_fusable(leaf):
             return _apply_fused
@@ -30,11 +32,12 @@ def apply(leaves: Sequence[Placed], vector: Array, width: Width = None) -> Array
         indices.limit_batch(4 * vector.nbytes)
     for function, group in itertools.groupby(leaves if width is None else with_weights_as_gates(leaves), way):
         if function is _apply_fused:
-            vector = _apply_fused(list(group), vector, width or 0)
+            vector = _apply_fused(list(group), vector, width or 0, basis_state)
         elif function:
             vector = function(list(group), vector)
         else:
             vector = functools.reduce(lambda vector, leaf: _apply_other(leaf, vector, width), group, vector)
+        basis_state = None
     return vector
 
 
@@ -49,11 +52,10 @@ def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
             yield leaf
 
 
-def _apply_fused(gates: Sequence[Placed], vector: Array, width: int) -> Array:
-    plan = planner.plan(
-        nodes.nodes_of(gates), len(vector).bit_length() - 1, tracer.platform(), width, tracer.device_count()
-    )
-    return sweep.run(plan, tracer.asarray(vector))
+def _apply_fused(gates: Sequence[Placed], vector: Array, width: int, basis_state: int | None) -> Array:
+    nqubits, devices = len(vector).bit_length() - 1, tracer.device_count()
+    plan = planner.plan(nodes.nodes_of(gates), nqubits, tracer.platform(), width, devices, basis_state is not None)
+    return running.run(plan, tracer.asarray(vector), basis_state)
 
 
 def _apply_other(leaf: Placed, vector: Array, width: Width) -> Array:

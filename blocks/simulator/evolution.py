@@ -23,6 +23,12 @@ class Amplitudes(NamedTuple):
     values: Array
     basis: Array | None = None
 
+    @property
+    def basis_state(self) -> int | None:
+        """The one that it is, if that is known."""
+        is_one = self.basis is not None and not tracer.is_traced(self.values) and np.array_equal(self.values, [1])
+        return int(self.basis[0]) if is_one else None  # type: ignore[index]
+
     def vector(self, nqubits: int, dtype: Any) -> Array:
         if self.basis is None:
             return self.values
@@ -47,7 +53,7 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
         leaves = list(linear_maps.with_weights_as_gates(leaves))
         if found := sector.find(leaves, nqubits, start.basis, start.values):
             return Amplitudes(moves.run(found, dtype), found.basis)
-    return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype), width))
+    return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype), width, start.basis_state))
 
 
 def doubled(leaves: Iterable[Placed], nqubits: int) -> Iterator[Placed]:

@@ -1,0 +1,55 @@
+"""Running a plan on the whole state: its matrices, its opening, and a sweep over each stretch of its other steps."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from blocks.circuits.block import Array
+from blocks.engine import gathers, indices, opening, phases, products
+from blocks.engine.costs import is_small_product
+from blocks.engine.planner import Plan
+from blocks.engine.sweep import Sweep, Weights
+
+# Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
+_MOST_STORED_BYTES = 1 << 25
+
+
+def run(plan: Plan, vector: Array, basis_state: int | None = None) -> Array:
+    """`basis_state` is the one that `vector` holds, if the plan is from one."""
+    nqubits, width, dtype = len(vector).bit_length() - 1, len(plan.steps[0].qubits), vector.dtype
+    opened = [step for step in plan.steps if step.fresh]
+    steps, rest = plan.steps[len(opened) :], plan.products[len(opened) :]
+    start = [qubit for step in opened for qubit in step.fresh] or range(nqubits)
+    moves, orders = gathers.moves_of(steps, start, plan.far)
+    vector = vector.real if plan.is_real else vector
+    matrices: Array = products.multiply_out(plan.products, vector.dtype) if plan.products else None
+    if opened:
+        vector = opening.state_after(opened, matrices, basis_state or 0)
+    if not rest:
+        return Sweep(moves, plan.far, width, vector.dtype, True)(vector, None).astype(dtype, copy=False)
+    matrices, forms = _real_form(matrices[len(opened) :]), phases.forms_of(steps[:-1], orders, matrices.dtype)
+    indices.limit_batch(max(matrices.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
+    for part, is_reversible in _stretches(rest, vector.nbytes):
+        weights = Weights(matrices[part], forms[part] if moves.has_phases[part].any() else None)
+        vector = Sweep(moves.of(part), plan.far, width, vector.dtype, is_reversible)(vector, weights)
+    return vector.astype(dtype, copy=False)
+
+
+def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterator[tuple[slice, bool]]:
+    """The steps of each loop, and whether it is undone for the gradient."""
+    flags = [product.is_unitary for product in matrices]
+    if not all(flags):
+        runs = [list(run) for _, run in itertools.groupby(flags)]
+        flags = [flag and (len(run) - 2) * state_bytes > _MOST_STORED_BYTES for run in runs for flag in run]
+    start = 0
+    for flag, run in itertools.groupby(flags):
+        yield slice(start, start := start + len(list(run))), flag
+
+
+def _real_form(matrices: Array) -> Array:
+    """The real matrices that do the same to rows of interleaved real and imaginary parts."""
+    if matrices.dtype.kind != "c":
+        return matrices.mT
+    size, units = 2 * matrices.shape[-1], np.array([[[1, -1j]], [[1j, 1]]], matrices.dtype)
+    return (matrices.mT[:, :, None, :, None] * units).real.reshape(-1, size, size)
