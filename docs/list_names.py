@@ -23,7 +23,7 @@ SECTIONS = {
         ("Kernels", "kernels.md", "kernels"),
         (
             "For libraries",
-            "internals.md#adding-to-it",
+            "internals.md#for-libraries",
             "* execution.options errors.mark arrays.creation.unfolded arrays.indexing constructs.sharded",
         ),
     ],

@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +20,11 @@ CODE = {
 
 @pytest.mark.parametrize("page", [page for page in CODE if CODE[page]], ids=lambda page: page.name)
 def test_the_code_runs_and_its_assertions_hold(page):
-    exec("\n".join(CODE[page]), {"__name__": "__main__"})
+    code = "\n".join(CODE[page])
+    if page.name == "contributing.md":  # it adds to the product's tables
+        subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+    else:
+        exec(code, {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("name", ["list_functions.py", "list_names.py"])

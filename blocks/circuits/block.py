@@ -75,11 +75,6 @@ class Block:
     def __repr__(self) -> str:
         return "\n".join(tree_lines(self))
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        from blocks.drawing.notebook import bundle  # which imports this module
-
-        return bundle(self)
-
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Block) and _structure(self) == _structure(other))
 

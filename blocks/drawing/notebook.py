@@ -3,6 +3,7 @@
 import html
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 from blocks.circuits.block import Add, Block, Scale, tree_lines
 from blocks.circuits.paulis import Pauli
@@ -11,7 +12,7 @@ from blocks.drawing import labels, layout, text
 _WIDTH, _MOST_OPERATIONS, _MOST_LINES = 100, 300, 80
 
 
-def bundle(block: Block) -> dict[str, str]:
+def bundle(block: Block, include: Any = None, exclude: Any = None) -> dict[str, str]:
     """With plain text too, or IPython would store the whole tree in the notebook beside the short drawing."""
     lines: Iterator[str]
     if isinstance(block, Add | Scale | Pauli):
