@@ -8,12 +8,13 @@ from tracer.constructs.outline import outline
 from tracer.constructs.scan import scan
 from tracer.constructs.sharded import device_count, exchange, split, take_shards
 from tracer.derivatives.custom import custom_vjp
-from tracer.errors import ModuleError, TraceError, mark_library
+from tracer.errors import MemoryLimitError, ModuleError, TraceError, mark_library
 from tracer.execution.compare import compare
 from tracer.execution.devices import to_device
 from tracer.execution.jit import Compiled, code_hlo, code_xla, compile, jit
+from tracer.execution.memory import require_memory
 from tracer.execution.module import Module
-from tracer.execution.options import active_report, tracing_passes
+from tracer.execution.options import Options, active_report, tracing_passes
 from tracer.execution.transformations import grad, hessian, hlo_call, jacobian, jax_call, jvp, value_and_grad, vjp, vmap
 from tracer.execution.xla import compile_count
 from tracer.kernels.bundle import Bundle
@@ -35,9 +36,11 @@ __all__ = [
     "Compiled",
     "ConcreteArray",
     "Inline",
+    "MemoryLimitError",
     "Module",
     "ModuleError",
     "ModulePass",
+    "Options",
     "Outline",
     "PassRecord",
     "Report",
@@ -81,6 +84,7 @@ __all__ = [
     "platform",
     "register_pass",
     "require",
+    "require_memory",
     "scan",
     "split",
     "take_shards",

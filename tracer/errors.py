@@ -53,5 +53,9 @@ class TraceError(TypeError):
         super().__init__(at_user_line(message))
 
 
+class MemoryLimitError(MemoryError, ValueError):
+    """An array or a program cannot fit in memory. Nothing was allocated for it."""
+
+
 class ModuleError(ValueError):
     """A module is not valid StableHLO, or cannot be run."""

@@ -17,7 +17,7 @@ from blocks.circuits.composites import repeat
 from blocks.circuits.named import X
 from blocks.extras import require
 from blocks.library.ansatzes import excitation_generator, uccsd, uccsd_excitations
-from blocks.simulator.preparation import MOST_QUBITS
+from blocks.simulator.sizes import MOST_QUBITS
 from blocks.variational import AdaptResult, VQEResult, adapt_vqe, vqe
 
 _MOST_DIAGONALISED = 1000

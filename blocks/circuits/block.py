@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +15,10 @@ import tracer
 Array: TypeAlias = Any  # a NumPy array or number, or a traced one
 Qubits: TypeAlias = tuple[int, ...]
 Controls: TypeAlias = tuple[tuple[int, int], ...]  # each qubit, with the value that it must have
+R = TypeVar("R")
+
+_CHILDREN = {"block", "blocks"}  # the fields that hold them
+_DEEPEST_INDENT = 40  # or the text of a deep tree would grow with the square of its depth
 
 
 class Placed(NamedTuple):
@@ -44,6 +50,9 @@ class Block:
     def __tracer_state__(self) -> dict[str, Any]:
         return vars(self)
 
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def __tracer_reads__(self) -> list[Any]:
         return list({item for item in held_by(self) if isinstance(item, tracer.Static)})
 
@@ -57,7 +66,7 @@ class Block:
 
     def conjugate(self) -> Block:
         """The block whose matrix has the conjugate elements."""
-        return self.with_children([child.conjugate() for child in self.children()])
+        return self
 
     def with_children(self, children: Sequence[Block]) -> Block:
         return self
@@ -123,7 +132,67 @@ class Block:
         return Scale(1 / scalar(divisor, "a divisor"), self)
 
 
-class _Sequence(Block):
+class Composite(Block):
+    """A block that is made of others. They may nest to any depth, so nothing here recurses."""
+
+    # Slots, since `vars` is what makes two blocks equal.
+    __slots__ = ("_adjoint_of", "_records")
+    _adjoint_of: Block
+    _records: tuple[Any, ...]
+
+    def held(self) -> Sequence[Block]:
+        """Its children, with chains and sums still nested as they were built."""
+        return self.children()
+
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return self.with_children(adjoints)
+
+    def conjugate_from(self, conjugates: Sequence[Block]) -> Block:
+        return self.with_children(conjugates)
+
+    def adjoint(self) -> Block:
+        """Each adjoint remembers its source, so that `c = chain(c, gate).adjoint()` takes constant time."""
+
+        def of(part: Block, adjoints: list[Block]) -> Block:
+            if not isinstance(part, Composite):
+                return part.adjoint()
+            if hasattr(part, "_adjoint_of"):
+                return part._adjoint_of
+            object.__setattr__(result := part.adjoint_from(adjoints), "_adjoint_of", part)
+            return result
+
+        return folded(
+            self, of, lambda b: b.held() if isinstance(b, Composite) and not hasattr(b, "_adjoint_of") else ()
+        )
+
+    def conjugate(self) -> Block:
+        return folded(
+            self, lambda part, of: part.conjugate_from(of) if isinstance(part, Composite) else part.conjugate()
+        )
+
+    def __tracer_state__(self) -> dict[str, Any]:
+        return {"_flat": self._flat}
+
+    __getstate__ = __tracer_state__
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, item in state.items():
+            object.__setattr__(self, name, item)
+
+    @property
+    def _flat(self) -> tuple[Any, ...]:
+        """For the tracer and pickle, which do recurse."""
+        if not hasattr(self, "_records"):
+            object.__setattr__(self, "_records", _records_of(self))
+        return self._records
+
+    @_flat.setter
+    def _flat(self, records: tuple[Any, ...]) -> None:
+        vars(self).update(vars(_from_records(records)))
+        object.__setattr__(self, "_records", records)
+
+
+class _Sequence(Composite):
     """Blocks of one size. They stay nested as they were built, so that `c = chain(c, gate)` takes constant time."""
 
     blocks: tuple[Block, ...]
@@ -149,13 +218,11 @@ class _Sequence(Block):
                 flat.append(block)
         return flat
 
+    def held(self) -> Sequence[Block]:
+        return self.blocks
+
     def with_children(self, children: Sequence[Block]) -> Block:
         return self.replaced(blocks=tuple(children))
-
-    def __tracer_state__(self) -> dict[str, Any]:
-        if any(type(block) is type(self) for block in self.blocks):
-            self._set(blocks=tuple(self.children()))
-        return vars(self)
 
 
 class Chain(_Sequence):
@@ -164,8 +231,8 @@ class Chain(_Sequence):
     def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
         return [Placed(block, qubits, controls) for block in self.blocks]
 
-    def adjoint(self) -> Block:
-        return Chain([block.adjoint() for block in reversed(self.children())], self.nqubits)
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return self.with_children(adjoints[::-1])
 
 
 class Add(_Sequence):
@@ -174,11 +241,8 @@ class Add(_Sequence):
     def label(self) -> str:
         return "sum"
 
-    def adjoint(self) -> Block:
-        return Add([block.adjoint() for block in self.children()], self.nqubits)
 
-
-class Wrapper(Block):
+class Wrapper(Composite):
     """A block that is made of one other."""
 
     block: Block
@@ -188,9 +252,6 @@ class Wrapper(Block):
 
     def with_children(self, children: Sequence[Block]) -> Block:
         return self.replaced(block=children[0])
-
-    def adjoint(self) -> Block:
-        return self.replaced(block=self.block.adjoint())
 
 
 class Scale(Wrapper):
@@ -207,11 +268,11 @@ class Scale(Wrapper):
     def label(self) -> str:
         return f"{show(self.weight)} *"
 
-    def adjoint(self) -> Block:
-        return Scale(np.conj(self.weight), self.block.adjoint())
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return Scale(np.conj(self.weight), adjoints[0])
 
-    def conjugate(self) -> Block:
-        return Scale(np.conj(self.weight), self.block.conjugate())
+    def conjugate_from(self, conjugates: Sequence[Block]) -> Block:
+        return Scale(np.conj(self.weight), conjugates[0])
 
 
 def checked(block: Any) -> Block:
@@ -277,11 +338,64 @@ def walk(block: Block) -> Iterator[Block]:
         pending += reversed(block.children())
 
 
+def folded(
+    block: Block,
+    combine: Callable[[Block, list[R]], R],
+    children: Callable[[Block], Sequence[Block]] = operator.methodcaller("children"),
+) -> R:
+    """`combine(block, the results of its children)` from the leaves up, once for a part that is used many times."""
+    results: dict[int, R] = {}
+    pending: list[tuple[Block, Sequence[Block] | None]] = [(block, None)]
+    while pending:
+        part, inside = pending.pop()
+        if id(part) in results:
+            continue
+        if inside is None and (inside := children(part)):
+            pending += [(part, inside), *((child, None) for child in reversed(inside))]
+        else:
+            results[id(part)] = combine(part, [results[id(child)] for child in inside])
+    return results[id(block)]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Layout(tracer.Static):
+    cls: type[Composite]
+    children: tuple[int, ...]
+    names: tuple[str, ...]
+
+
+def _records_of(block: Block) -> tuple[Any, ...]:
+    """Each part after its children. A composite is its layout, which numbers them, and its other fields."""
+    records: list[Any] = []
+
+    def number(part: Block, children: list[int]) -> int:
+        if isinstance(part, Composite):
+            names = sorted(vars(part).keys() - _CHILDREN)
+            records.append((_Layout(type(part), tuple(children), tuple(names)), *(vars(part)[name] for name in names)))
+        else:
+            records.append(part)
+        return len(records) - 1
+
+    folded(block, number)
+    return tuple(records)
+
+
+def _from_records(records: Sequence[Any]) -> Block:
+    parts: list[Block] = []
+    for record in records:
+        if type(record) is tuple:
+            layout, *fields = record
+            vars(shell := object.__new__(layout.cls)).update(zip(layout.names, fields))
+            record = shell.with_children([parts[number] for number in layout.children])
+        parts.append(record)
+    return parts[-1]
+
+
 def held_by(block: Block) -> Iterator[Any]:
     """What the block and its parts hold, down into the operators that they are made from."""
     for part in walk(block):
         for name, item in vars(part).items():
-            if name not in ("block", "blocks") and not isinstance(part, tracer.Static):
+            if name not in _CHILDREN and not isinstance(part, tracer.Static):
                 yield from held_by(item) if isinstance(item, Block) else item if type(item) is tuple else [item]
 
 
@@ -289,7 +403,7 @@ def _structure(block: Block) -> Hashable:
     def own(part: Block) -> Any:
         if isinstance(part, tracer.Static):
             return part
-        fields = sorted(vars(part).keys() - {"block", "blocks"})
+        fields = sorted(vars(part).keys() - _CHILDREN)
         return type(part), len(part.children()), *(fingerprint(vars(part)[name]) for name in fields)
 
     return tuple(map(own, walk(block)))
@@ -311,12 +425,17 @@ def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls
 
 
 def tree_lines(block: Block) -> Iterator[str]:
-    label, children = block.label(), block.children()
-    while len(children) == 1 and not isinstance(block, _Sequence):
-        (block,) = children
-        label, children = f"{label} {block.label()}", block.children()
-    yield label
-    for number, child in enumerate(children, 1):
-        first, later = ("└─ ", "   ") if number == len(children) else ("├─ ", "│  ")
-        for row, line in enumerate(tree_lines(child)):
-            yield (later if row else first) + line
+    pending = [(block, "", "", 0)]  # each with the start of its own line, and of its children's
+    while pending:
+        block, start, indent, level = pending.pop()
+        labels, children = [block.label()], block.children()
+        while len(children) == 1 and not isinstance(block, _Sequence):
+            (block,) = children
+            labels.append(block.label())
+            children = block.children()
+        yield start + " ".join(labels)
+        for number, child in enumerate(reversed(children)):
+            first, later = ("├─ ", "│  ") if number else ("└─ ", "   ")
+            if level >= _DEEPEST_INDENT:
+                first, later = f"[{level + 1}] {first}", ""
+            pending.append((child, indent + first, indent + later, level + 1))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import tracer
-from blocks.circuits.block import Block, Chain, Controls, Placed, Qubits, Wrapper, checked
+from blocks.circuits.block import Block, Chain, Composite, Controls, Placed, Qubits, Wrapper, checked
 
 Locations: TypeAlias = int | Iterable[int]
 
@@ -43,11 +43,11 @@ class Subroutine(Wrapper):
     def label(self) -> str:
         return self.name
 
-    def adjoint(self) -> Block:
-        return Subroutine(adjoint_name(self.name), self.block.adjoint())
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return Subroutine(adjoint_name(self.name), adjoints[0])
 
 
-class Within(Block):
+class Within(Composite):
     """A unitary block, another, and the adjoint of the first. Controls need only reach the middle one."""
 
     blocks: tuple[Block, ...]
@@ -65,8 +65,8 @@ class Within(Block):
     def with_children(self, children: Sequence[Block]) -> Block:
         return Within(*children)
 
-    def adjoint(self) -> Block:
-        return Within(self.blocks[0], self.blocks[1].adjoint())
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return Within(self.blocks[0], adjoints[1])
 
 
 def adjoint_name(name: str) -> str:
@@ -129,12 +129,13 @@ def subroutine(nqubits: int, block: Block, locs: Locations, name: str = "subrout
 
 
 def _blocks(items: Sequence[Any]) -> Iterable[Block]:
-    return items[0] if len(items) == 1 and isinstance(items[0], Iterable) else items
+    is_many = len(items) == 1 and isinstance(items[0], Iterable) and getattr(items[0], "ndim", 1) == 1  # not a matrix
+    return items[0] if is_many else items
 
 
 def chain(*blocks: Any) -> Block:
     """The blocks, or those of one iterable, in the order that they apply. A qubit count may come first."""
-    if blocks and hasattr(blocks[0], "__index__"):
+    if blocks and hasattr(blocks[0], "__index__") and not getattr(blocks[0], "shape", ()):
         return Chain(_blocks(blocks[1:]), qubit_count(blocks[0]))
     return Chain(_blocks(blocks))
 

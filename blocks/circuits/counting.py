@@ -8,14 +8,15 @@ from blocks.circuits.block import Block, Placed, checked, placed_leaves
 from blocks.circuits.measurements import Measurement, WhenMeasured
 
 
-def _operations(block: Block, place: Placed | None = None) -> Iterator[tuple[Placed, tuple[int | str, ...]]]:
+def _operations(block: Block) -> Iterator[tuple[Placed, tuple[int | str, ...]]]:
     """The gates, channels and measurements, inside sums and conditions too, each with the outcomes that it touches."""
-    for leaf in placed_leaves(block, *(place[1:] if place else ())):
-        outcome = (leaf.block.name,) if isinstance(leaf.block, Measurement | WhenMeasured) else ()
-        if not leaf.block.children():
-            yield leaf, outcome
-        for child in leaf.block.children():
-            yield from ((inner, outcome + others) for inner, others in _operations(child, leaf))
+    pending: list[tuple[Placed, tuple[int | str, ...]]] = [(leaf, ()) for leaf in reversed(placed_leaves(block))]
+    while pending:
+        leaf, outcomes = pending.pop()
+        outcomes += (leaf.block.name,) if isinstance(leaf.block, Measurement | WhenMeasured) else ()
+        if not (children := leaf.block.children()):
+            yield leaf, outcomes
+        pending += reversed([(inner, outcomes) for child in children for inner in placed_leaves(child, *leaf[1:])])
 
 
 def gatecount(block: Block) -> collections.Counter[str]:

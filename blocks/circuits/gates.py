@@ -5,6 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
+import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -136,6 +138,8 @@ class Kind(tracer.Static):
     # The angles at which the gate is its adjoint, if there are such.
     inverse: Callable[..., tuple[Array, ...]] | None = lambda angle: (-angle,)
     definition: Callable[..., Any] | None = None
+    # Another kind and its attribute, "adjoint" or "conjugate", if this one is that.
+    origin: tuple[Kind, str] | None = None
 
     def __call__(self, *angles: Array, **named: Array) -> Parametrised:
         if named and set(named) == set(self.angle_names[len(angles) :]):
@@ -160,7 +164,7 @@ class Kind(tracer.Static):
         """Whether two such gates in a row are one, at the sum of their angles."""
         return bool(self.word or self.generator)
 
-    @functools.cached_property
+    @property
     def constants(self) -> tuple[Array, ...]:
         """What `function` takes after the angles."""
         if self.function is matrices.rot and self.word:
@@ -169,18 +173,18 @@ class Kind(tracer.Static):
 
     @functools.cached_property
     def adjoint(self) -> Kind:
-        other = self._mapped(adjoint_name(self.name), lambda matrix: np.conj(matrix).mT)
-        vars(other)["adjoint"] = self
-        return other
+        return self._mapped("adjoint", adjoint_name(self.name), lambda matrix: np.conj(matrix).mT)
 
     @functools.cached_property
     def conjugate(self) -> Kind:
-        other = self._mapped(f"{self.name}*", np.conj)
-        vars(other)["conjugate"] = self
-        return other
+        return self._mapped("conjugate", f"{self.name}*", np.conj)
 
-    def _mapped(self, name: str, change: Callable[[Array], Array]) -> Kind:
-        return dataclasses.replace(self, name=name, function=lambda *args: change(self.function(*args)), inverse=None)
+    def _mapped(self, attribute: str, name: str, change: Callable[[Array], Array]) -> Kind:
+        other = dataclasses.replace(
+            self, name=name, function=lambda *args: change(self.function(*args)), inverse=None, origin=(self, attribute)
+        )
+        vars(other)[attribute] = self
+        return other
 
 
 class Parametrised(Gate):
@@ -233,9 +237,20 @@ class Parametrised(Gate):
         return Parametrised(kind.conjugate, self.angles)
 
 
-@functools.lru_cache(4096)
+# Gates are equal only if they share their kind. A kind holds large matrices, so it lasts no longer than its gates.
+_EVOLUTIONS = weakref.WeakValueDictionary[tuple[ConstantGate, str], Kind]()
+_EVOLUTIONS_LOCK = threading.Lock()
+
+
 def evolution_kind(generator: ConstantGate, name: str) -> Kind:
     """The gates exp(−iθG/2), for a Hermitian matrix G."""
+    with _EVOLUTIONS_LOCK:
+        return _EVOLUTIONS.get((generator, name)) or _EVOLUTIONS.setdefault(
+            (generator, name), _evolution(generator, name)
+        )
+
+
+def _evolution(generator: ConstantGate, name: str) -> Kind:
     matrix = generator.elements
     if is_close(matrix @ matrix, np.eye(len(matrix))):
         return Kind(name, generator.nqubits, matrices.rot, matrix, generator=generator)

@@ -12,6 +12,8 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Array
 
+_LONGEST_CACHED = 6  # letters, for 64 KiB
+
 PAULI_MATRICES = {
     "I": np.eye(2),
     "X": np.array([[0.0, 1], [1, 0]]),
@@ -106,9 +108,13 @@ def evolution(dtype: Any, angle: Array, spectrum: Array) -> Array:
     return np.sum((vectors * phases)[..., :, None, :] * np.conj(vectors)[..., None, :, :], -1).astype(dtype, copy=False)
 
 
-@functools.lru_cache(1024)
 def word_matrix(word: str) -> Array:
     """The matrix of a Pauli word, whose first letter is on the low qubit."""
+    return (_word_matrix if len(word) <= _LONGEST_CACHED else _word_matrix.__wrapped__)(word)
+
+
+@functools.lru_cache(256)
+def _word_matrix(word: str) -> Array:
     matrix = functools.reduce(np.kron, [PAULI_MATRICES[letter] for letter in reversed(word)]).astype(complex)
     matrix.flags.writeable = False
     return matrix

@@ -42,6 +42,13 @@ class WhenMeasured(Wrapper):
     def label(self) -> str:
         return f"when({self.name} = {self.value})"
 
+    def check_against(self, width: int | None) -> None:
+        """`width` counts the qubits of the last measurement with its name."""
+        if width is None:
+            raise ValueError(f"no measurement named {self.name!r} comes before {self.label()}")
+        if self.value >> width:
+            raise ValueError(f"{self.label()} never holds: the outcomes of {self.name!r} go up to {2**width - 1}")
+
 
 def measurement(name: str, nqubits: int = 1) -> Block:
     """Measures its qubits and collapses them. The state's `outcomes[name]` is then an int, low qubit first."""
@@ -57,6 +64,8 @@ def when(condition: Any, block: Block, value: int | None = None) -> Block:
     """
     checked(block)
     if isinstance(condition, str):
+        if value is not None and (value < 0 or value != int(value)):
+            raise ValueError(f"the outcome of a measurement is an int from 0 up, so it is never {value}")
         return WhenMeasured(condition, 1 if value is None else int(value), block)
     if not is_number(condition):
         raise TypeError(f"a condition is the name of a measurement or one number, not {condition!r}")

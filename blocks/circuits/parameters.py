@@ -1,6 +1,5 @@
 """Reading a block's angles, and making the same block with others."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,11 +23,16 @@ def dispatch(block: Block, values: Any) -> Block:
     is_real = [not np.iscomplexobj(angle) for part in walk(block) for angle in part.angles]
     if not all(is_real):  # one complex time makes the whole array complex
         values = [np.real(value) if flag else value for value, flag in zip(values, is_real)]
-    return _with_angles(block, iter(values))
+    return _with_angles(block, list(values))
 
 
-def _with_angles(block: Block, values: Iterator[Array]) -> Block:
-    if block.angles:
-        number = scalar if isinstance(block, TimeEvolution) else real_scalar
-        return block.replaced(angles=tuple(number(next(values), "a parameter") for _ in block.angles))
-    return block.with_children([_with_angles(child, values) for child in block.children()])
+def _with_angles(block: Block, values: list[Array]) -> Block:
+    """Not `folded`, since each use of a part gets its own."""
+    done: list[Block] = []
+    for part in reversed(list(walk(block))):
+        if part.angles:
+            number = scalar if isinstance(part, TimeEvolution) else real_scalar
+            done.append(part.replaced(angles=tuple(number(values.pop(), "a parameter") for _ in part.angles)[::-1]))
+        else:
+            done.append(part.with_children([done.pop() for _ in part.children()]))
+    return done[0]

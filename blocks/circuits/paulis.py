@@ -26,7 +26,7 @@ from blocks.circuits.composites import Locations, locations, qubit_count
 
 GATES = {"X": named.X, "Y": named.Y, "Z": named.Z}
 LETTERS: dict[Block, str] = {gate: letter for letter, gate in GATES.items()}
-_WIDEST_DECOMPOSED = 4
+WIDEST_DECOMPOSED = 4
 # Past these, a product is quicker to apply factor by factor.
 _MOST_TERMS_OF_A_PRODUCT, _MOST_TERMS_FROM_GATES, _MOST_FACTORS = 1 << 16, 1 << 11, 4
 # What is left of weights that cancel, relative to the largest.
@@ -106,13 +106,24 @@ def words_commute(a: Sequence[Any], b: Sequence[Any]) -> bool:
 
 
 def all_commute(terms: Sequence[Term]) -> bool:
-    flipping = [term for term in terms if term.x]
-    return all(words_commute(a, b) for a in flipping for b in terms)
+    """Products of commuting words commute, so a word that is a product of earlier ones needs no test."""
+    if not any(term.x for term in terms):
+        return True
+    independent: dict[tuple[int, int], tuple[int, int]] = {}  # by their leading bits
+    for x, z, _, _ in terms:
+        while other := independent.get(lead := (x.bit_length(), 0 if x else z.bit_length())):
+            x, z = x ^ other[0], z ^ other[1]
+        if x or z:
+            if not all(words_commute((x, z), other) for other in independent.values()):
+                return False
+            independent[lead] = x, z
+    return True
 
 
 def has_real_weights(terms: Sequence[Term]) -> bool:
+    """NaN and infinity do not count as real, which keeps them from code that drops what is small beside them."""
     coefficients = np.array([term.coefficient for term in terms], complex)
-    is_real = np.abs(coefficients.imag).max(initial=0) <= 1e-15 * np.abs(coefficients).max(initial=0)
+    is_real = np.abs(coefficients.imag).max(initial=0) <= 1e-15 * np.abs(coefficients).max(initial=0) < np.inf
     return bool(is_real) and not any(factor.dtype.kind == "c" for term in terms for factor in term.factors)
 
 
@@ -188,19 +199,20 @@ def terms_of_leaf(leaf: Placed) -> list[Term] | None:
     if not controls and isinstance(block, gates.ConstantGate) and block in LETTERS:
         return [Term(*masks(LETTERS[block], qubits))]
     qubits += tuple(qubit for qubit, _ in controls)
-    if block.is_traced or len(qubits) > _WIDEST_DECOMPOSED:
+    if block.is_traced or len(qubits) > WIDEST_DECOMPOSED:
         return None
-    return terms_of_matrix(matrices.controlled(block.matrix(complex), tuple(value for _, value in controls)), qubits)
+    matrix = matrices.controlled(block.matrix(complex), tuple(value for _, value in controls))
+    return terms_of_matrix(matrix, qubits) if np.isfinite(matrix).all() else None
 
 
 def generator_terms(leaf: Placed) -> list[Term] | None:
     """The terms of G, if the leaf is a gate exp(−iθG/2), its controls included, and they are few."""
     gate, qubits, controls = leaf
-    if not isinstance(gate, gates.Parametrised) or len(controls) >= _WIDEST_DECOMPOSED:
+    if not isinstance(gate, gates.Parametrised) or len(controls) >= WIDEST_DECOMPOSED:
         return None
     if gate.kind.word:
         terms = [Term(*masks(gate.kind.word, qubits))]
-    elif gate.kind.generator and gate.nqubits <= _WIDEST_DECOMPOSED:
+    elif gate.kind.generator and gate.nqubits <= WIDEST_DECOMPOSED:
         terms = terms_of_matrix(gate.kind.generator.elements, qubits)
     else:
         return None

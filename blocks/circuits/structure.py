@@ -6,14 +6,20 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Scale, held_by, placed_leaves
+from blocks.circuits.block import Add, Array, Block, Scale, held_by, placed_leaves, walk
 from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
-from blocks.circuits.gates import Gate, is_close
+from blocks.circuits.gates import ConstantGate, Gate, is_close
 from blocks.circuits.measurements import When
 
 
 def has_traced_values(block: Block) -> bool:
     return any(map(tracer.is_traced, held_by(block)))
+
+
+def is_finite(block: Block) -> bool:
+    """Whether its plain weights, angles and matrices are."""
+    items = [*held_by(block), *(part.elements for part in walk(block) if isinstance(part, ConstantGate))]
+    return all(np.isfinite(item).all() for item in items if isinstance(item, float | complex | np.ndarray))
 
 
 def is_phase(weight: Array) -> bool:

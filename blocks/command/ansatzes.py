@@ -12,7 +12,7 @@ from blocks.circuits.block import Array, Block, walk
 from blocks.circuits.composites import chain
 from blocks.circuits.measurements import Measurement
 from blocks.circuits.parameters import dispatch, parameters
-from blocks.command.options import refuse
+from blocks.command.options import UsageError, refuse
 from blocks.command.problems import Problem
 from blocks.interop import from_qasm
 from blocks.library.ansatzes import variational_circuit
@@ -49,15 +49,17 @@ def load_ansatz(given: argparse.Namespace, problem: Problem) -> Ansatz | None:
         block = chain(layers, molecule.hartree_fock) if molecule else layers
         ansatz = Ansatz(f"layers of depth {depth}", functools.partial(dispatch, block), parameters(block))
     elif molecule is None:
-        raise ValueError(f"the ansatz {name} is for molecules: use layers, or an OpenQASM file")
+        raise UsageError(f"the ansatz {name} is for molecules: use layers, or an OpenQASM file")
     elif name == "adapt":
-        refuse(given, ["optimizer", "rate", "starts", "checkpoint"], "with --ansatz adapt")
+        refuse(given, ["optimizer", "rate", "starts", "seed", "checkpoint"], "with --ansatz adapt")
         return None
     elif molecule.determinants == 1:
         return Ansatz(name, molecule.uccsd, np.empty(0))
     else:
         ansatz = Ansatz(name, molecule.uccsd, molecule.zero_angles())
-    starts = ansatz.x0 + _SPREAD * np.random.default_rng(given.seed).normal(size=(given.starts or 1, len(ansatz.x0)))
+    starts = ansatz.x0 + _SPREAD * np.random.default_rng(given.seed or 0).normal(
+        size=(given.starts or 1, len(ansatz.x0))
+    )
     # In other circuits than UCCSD, all zeros is often a point with no gradient.
     if name == "uccsd" or ansatz.x0.any():
         starts[0] = ansatz.x0

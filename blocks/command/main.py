@@ -14,7 +14,7 @@ import tracer
 from blocks.circuits.block import Array
 from blocks.command import outputs
 from blocks.command.ansatzes import Ansatz, ansatz_file, load_ansatz
-from blocks.command.options import parse, refuse, taken
+from blocks.command.options import UsageError, parse, refuse, taken
 from blocks.command.problems import Problem, load_problem
 from blocks.extras import require
 from blocks.simulator.application import apply
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _complain(error: Exception) -> int:
     kind = "" if isinstance(error, ValueError | OSError | ImportError) else f"{type(error).__name__}: "
     print(f"hlo-vqe: {kind}{' '.join(str(error).split())}", file=sys.stderr)
-    return 1
+    return 2 if isinstance(error, UsageError) else 1
 
 
 def _run(given: argparse.Namespace) -> int:
@@ -76,7 +76,7 @@ def _optimizer(given: argparse.Namespace) -> Any:
         refuse(given, ["rate"], "but with adam or natural-gradient")
         return given.optimizer or "L-BFGS-B"
     if given.rate == 0:
-        raise ValueError("--rate must be more than 0")
+        raise UsageError("--rate must be more than 0")
     kind = require("optax", "optax").adam if given.optimizer == "adam" else NaturalGradient
     return kind(0.05 if given.rate is None else given.rate)
 

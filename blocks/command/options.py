@@ -1,6 +1,7 @@
 """The command line of `hlo-vqe`."""
 
 import argparse
+import importlib.metadata
 import math
 import os
 import re
@@ -13,9 +14,21 @@ from blocks.variational.scipy_loop import GRADIENT_FREE, WITH_GRADIENT
 _OPTIMIZERS = [name.lower() for name in (*WITH_GRADIENT, *GRADIENT_FREE, "natural-gradient", "adam")]
 
 
+class UsageError(ValueError):
+    """The command line is wrong, whatever its files hold."""
+
+
+class _Version(argparse.Action):
+    """As argparse's own, which would look the version up in every run."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+        print(parser.prog, importlib.metadata.version("hlo-tracer"))
+        parser.exit()
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see --help)")
+        raise UsageError(f"{message} (see --help)")
 
 
 def _number(kind: type[int] | type[float], least: float = -math.inf) -> Callable[[str], Any]:
@@ -44,6 +57,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """An option that only some problems take is None unless it was given, so that the others can refuse it."""
     parser = _Parser(prog="hlo-vqe", description="Find a ground energy with the variational quantum eigensolver.")
     parser.add_argument("source", help="a molecule.xyz, a file of Pauli words, or a model: heisenberg:8, ising:4x3")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
 
     add = parser.add_argument_group("the problem").add_argument
     add("--basis", help="a molecule's basis set (sto-3g)")
@@ -63,7 +77,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--maxiter", type=_number(int, 0), default=1000, help="the most steps (1000)")
     add("--tol", type=_number(float, 0), help="the optimiser's tolerance")
     add("--starts", type=_number(int, 1), help="the count of starts, which run as one batch (1)")
-    add("--seed", type=_number(int, 0), default=0, help="of the random starts (0)")
+    add("--seed", type=_number(int, 0), help="of the random starts (0)")
     add("--device", help="cpu or gpu")
     add("--exact", action=argparse.BooleanOptionalAction, help="find the exact energy (where it is affordable)")
 
@@ -82,4 +96,4 @@ def taken(given: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def refuse(given: argparse.Namespace, names: Sequence[str], where: str) -> None:
     if unused := taken(given, *names):
-        raise ValueError(f"--{next(iter(unused)).replace('_', '-')} has no use {where}")
+        raise UsageError(f"--{next(iter(unused)).replace('_', '-')} has no use {where}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from blocks.command.options import UsageError
 from blocks.extras import require
 from blocks.variational import VQEResult
 
@@ -16,7 +17,7 @@ def check_paths(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """`outputs` are by the names of their options."""
     for name, path in outputs.items():
         if path == Path("-"):
-            raise ValueError(f"--{name} needs a file: only --json can be printed")
+            raise UsageError(f"--{name} needs a file: only --json can be printed")
         if path.is_dir():
             raise ValueError(f"--{name} {path} is a folder")
         if not (folder := path.resolve().parent).is_dir():
@@ -26,14 +27,14 @@ def check_paths(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
             raise ValueError(f"--{name} {path} cannot be written")
     for (name, path), source in itertools.product(outputs.items(), inputs):
         if _is_same(path, source):
-            raise ValueError(f"--{name} {path} would overwrite an input")
+            raise UsageError(f"--{name} {path} would overwrite an input")
     for (name, path), (other, other_path) in itertools.combinations(outputs.items(), 2):
         if _is_same(path, other_path):
-            raise ValueError(f"--{name} and --{other} are both {path}")
+            raise UsageError(f"--{name} and --{other} are both {path}")
     if "plot" in outputs:
         require("matplotlib", "plot")
         if outputs["plot"].suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps"):
-            raise ValueError(f"--plot {outputs['plot']} must end in .png, .svg, .pdf, .jpg or .eps")
+            raise UsageError(f"--plot {outputs['plot']} must end in .png, .svg, .pdf, .jpg or .eps")
 
 
 def _is_same(a: Path, b: Path) -> bool:

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+import tracer
 from blocks.chemistry import Molecule
 from blocks.circuits.block import Block
 from blocks.command.options import refuse, taken
 from blocks.command.pauli_file import read_pauli_sum
 from blocks.engine import subspace
 from blocks.library.models import heisenberg, ising, ring
+from blocks.simulator import sizes
 
 _MOST_QUBITS = 32
 # What takes a few seconds.
@@ -41,6 +43,8 @@ class Problem(NamedTuple):
         groups = subspace.by_flips(self.hamiltonian, "the Hamiltonian")
         if not (size * max(len(groups), 8) <= _MOST_ELEMENTS if is_wanted is None else is_wanted):
             return None
+        # At the least: the elements with their places, and the 20 real vectors of a search.
+        tracer.require_memory(16 * size * (len(groups) + 10), "the exact energy")
         matrix = subspace.sparse_matrix(groups, np.arange(size))
         if not any(group[0].x for group in groups):
             return float(matrix.diagonal().min())
@@ -90,4 +94,7 @@ def _model(given: argparse.Namespace) -> Problem:
 
 def _check_size(nqubits: int, remedy: str = "") -> None:
     if nqubits > _MOST_QUBITS:
-        raise ValueError(f"the problem has {nqubits} qubits, and {_MOST_QUBITS} is the most{remedy}")
+        sizes.require_index("state", nqubits)
+        raise ValueError(
+            f"a state of {nqubits} qubits needs {16 << nqubits:,} bytes, and {_MOST_QUBITS} qubits are the most{remedy}"
+        )

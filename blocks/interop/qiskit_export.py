@@ -168,9 +168,9 @@ class _Writer:
         if isinstance(block, WhenMeasured):
             if (register := self.registers.get(block.name)) is None:
                 _refuse(block, f"no measurement named {block.name!r} comes before it")
-            if 0 <= block.value < 1 << register.size:
-                with self.circuit.if_test((register, block.value)):
-                    self.write(block.block, qubits, controls)
+            block.check_against(register.size)
+            with self.circuit.if_test((register, block.value)):
+                self.write(block.block, qubits, controls)
         elif controls:
             _refuse(block, "it is under a quantum control")
         elif isinstance(block, Measurement):

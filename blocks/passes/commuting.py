@@ -88,6 +88,8 @@ def _form(leaf: Placed, order: list[int]) -> tuple[Any, ...] | None:
     block, qubits, controls = leaf
     if not isinstance(block, ConstantGate) and not is_additive(block):
         return None
+    if block.nqubits > paulis.WIDEST_DECOMPOSED and not (is_additive(block) and block.kind.word):
+        return None  # which also keeps its matrix out of the cache
     place = tuple(map(order.index, qubits)), tuple((order.index(qubit), value) for qubit, value in controls)
     return getattr(block, "kind", block), *place
 

@@ -35,6 +35,7 @@ def _run(state: State, leaves: Sequence[Placed], seeds: Iterator[Array]) -> Stat
                 raise ValueError(f"{block.label()} cannot be under a quantum control")
             outcome, state = sampling.collapse(state.after(pending), leaf.qubits, next(seeds))
             state, pending = state.holding(state.flat(), {**state.outcomes, block.name: outcome}), []
+            state.widths = {**state.widths, block.name: block.nqubits}
         else:
             if _is_needless_reset(leaf, state, pending):
                 continue
@@ -65,6 +66,5 @@ def _resolved(leaf: Placed, state: State) -> list[Placed]:
     body = chain_of(block.nqubits, (part for item in inner for part in _resolved(item, state)))
     if isinstance(block, When):
         return [Placed(When(block.condition, body), qubits, controls)]
-    if block.name not in state.outcomes:
-        raise ValueError(f"no measurement named {block.name!r} comes before {block.label()}")
+    block.check_against(state.widths.get(block.name))
     return placed_leaves(when(state.outcomes[block.name], body, block.value), qubits, controls)

@@ -11,7 +11,7 @@ from blocks.circuits.block import Add, Array, Block, Chain, checked, placed_leav
 from blocks.circuits.composites import Put
 from blocks.circuits.exponentials import Projector, Reflection
 from blocks.lowering import linear_maps
-from blocks.simulator import properties
+from blocks.simulator import properties, sizes
 from blocks.simulator.preparation import from_vector
 from blocks.simulator.state import State, statevec
 
@@ -29,6 +29,8 @@ def rot(generator: Block, angle: Array) -> Block:
         return Put(nqubits, generator.qubits, rot(generator.block, angle))
     if structure.has_traced_values(generator):
         raise TypeError("the generator of rot cannot depend on traced values: use time_evolve")
+    with tracer.outside_any_trace():
+        sizes.require_room("matrix", nqubits, complex, plain_copies=3)
     matrix = linear_maps.plain_matrix(placed_leaves(generator), nqubits)
     if not (gates.is_close(matrix, matrix.conj().T) and gates.is_close(matrix @ matrix, np.eye(len(matrix)))):
         raise ValueError("the generator of rot must be Hermitian, and its square the identity: or use time_evolve")

@@ -14,7 +14,7 @@ from blocks.engine import exchanges, moves, sector
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
-from blocks.simulator import compiling
+from blocks.simulator import compiling, sizes
 
 
 class Amplitudes(NamedTuple):
@@ -23,11 +23,12 @@ class Amplitudes(NamedTuple):
     values: Array
     basis: Array | None = None
 
-    def vector(self, nqubits: int, dtype: Any) -> Array:
+    def vector(self, nqubits: int, dtype: Any, is_mixed: bool) -> Array:
         if self.basis is None:
             return self.values
+        sizes.require_room(sizes.kind_of_state(is_mixed), nqubits, dtype)
         values = self.values if tracer.is_traced(self.values) else tracer.unfolded(self.values)
-        vector = np.zeros_like(values, dtype, shape=2**nqubits)
+        vector = np.zeros_like(values, dtype, shape=1 << (nqubits << is_mixed))
         vector[self.basis] = values
         return tracer.split(vector) if exchanges.far_count_of(vector) else vector
 
@@ -37,17 +38,18 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
 
         def evolved(values: Array) -> Array:
             given = start if start.basis is not None else Amplitudes(values)
-            return evolve(given, leaves, nqubits, dtype, is_mixed).vector(nqubits << is_mixed, dtype)
+            return evolve(given, leaves, nqubits, dtype, is_mixed).vector(nqubits, dtype, is_mixed)
 
         return Amplitudes(tracer.jit(evolved)(start.values))
     leaves, width = after_active_passes(leaves, nqubits), active_width()
     if is_mixed:
-        leaves, nqubits = list(doubled(leaves, nqubits)), 2 * nqubits
+        leaves = list(doubled(leaves, nqubits))
     elif width == 0 and start.basis is not None and not tracer.is_traced(start.values):
         leaves = list(linear_maps.with_weights_as_gates(leaves))
         if found := sector.find(leaves, nqubits, start.basis, start.values):
             return Amplitudes(moves.run(found, dtype), found.basis)
-    return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype), width))
+    sizes.require_room(sizes.kind_of_state(is_mixed), nqubits, dtype, plain_copies=3)
+    return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype, is_mixed), width))
 
 
 def doubled(leaves: Iterable[Placed], nqubits: int) -> Iterator[Placed]:

@@ -9,11 +9,13 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Array, Qubits
 from blocks.circuits.composites import Locations
+from blocks.simulator import sizes
 from blocks.simulator.sampling import by_qubits, chosen_qubits
 from blocks.simulator.state import DensityMatrix, State, checked_state, mixed, over_batch
 
 
 def _reduced(state: State, kept: Qubits) -> Array:
+    sizes.require_room("density matrix", len(kept), state.dtype, state.batch_shape, plain_copies=1)
     if isinstance(state, DensityMatrix):
         return np.einsum("...aibi->...ab", by_qubits(by_qubits(state.elements(), kept), kept, -3))
     rows = by_qubits(state.flat(), kept)

@@ -1,5 +1,6 @@
 """The dense matrices of blocks."""
 
+import cmath
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from blocks.engine import subspace
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
-from blocks.simulator import compiling
+from blocks.simulator import compiling, sizes
 from blocks.simulator.evolution import doubled
 from blocks.simulator.preparation import complex_dtype
 from blocks.simulator.state import DensityMatrix, State
@@ -31,8 +32,9 @@ def mat(block: Block | DensityMatrix, dtype: Any = None) -> Array:
     if isinstance(block, State):
         raise TypeError("a pure state has no matrix: use statevec(state), or mat(density_matrix(state))")
     nqubits, dtype = checked(block).nqubits, complex_dtype(dtype or complex)
+    sizes.require_room("matrix", nqubits, dtype, plain_copies=1)
     terms = paulis.pauli_terms(block) if isinstance(block, Add) else None
-    if terms and not any(term.factors for term in terms):
+    if terms and all(cmath.isfinite(term.coefficient) and not term.factors for term in terms):
         rows, columns, values = subspace.all_entries(subspace.grouped(terms), np.arange(2**nqubits))
         matrix = np.zeros((2**nqubits, 2**nqubits), dtype)
         matrix[rows, columns] = values
@@ -43,10 +45,12 @@ def mat(block: Block | DensityMatrix, dtype: Any = None) -> Array:
 def superoperator(block: Block, dtype: Any = np.complex128) -> Array:
     """The matrix that takes `mat(rho).ravel()` to that of the state after `block`, which may be noisy."""
     nqubits = checked(block).nqubits
+    sizes.require_room("superoperator", nqubits, complex_dtype(dtype), plain_copies=1)
     return _matrix(list(doubled(placed_leaves(block), nqubits)), 2 * nqubits, complex_dtype(dtype))
 
 
 def _matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any) -> Array:
+    sizes.require_room("matrix", nqubits, dtype)
     if len(leaves) == 1 and isinstance(leaves[0].block, Gate) and leaves[0].qubits == tuple(range(nqubits)):
         return leaves[0].block.matrix(dtype)
 

@@ -10,10 +10,8 @@ from blocks.circuits import matrices, named
 from blocks.circuits.block import Array, Placed
 from blocks.circuits.composites import qubit_count
 from blocks.engine import indices
-from blocks.simulator import randomness
+from blocks.simulator import randomness, sizes
 from blocks.simulator.state import DensityMatrix, State, mixed
-
-MOST_QUBITS = 62
 
 
 def complex_dtype(dtype: Any) -> np.dtype[Any]:
@@ -22,9 +20,8 @@ def complex_dtype(dtype: Any) -> np.dtype[Any]:
     return np.dtype(dtype)  # type: ignore[no-any-return]
 
 
-def _size(nqubits: Any) -> int:
-    if qubit_count(nqubits) > MOST_QUBITS:
-        raise ValueError(f"a state has at most {MOST_QUBITS} qubits, not {nqubits}")
+def _size(nqubits: Any, dtype: Any) -> int:
+    sizes.require_index("state", qubit_count(nqubits), complex_dtype(dtype))
     return 1 << qubit_count(nqubits)
 
 
@@ -40,7 +37,7 @@ def zero_state(nqubits: int, dtype: Any = np.complex128) -> State:
 
 def product_state(nqubits: int, bits: Any, dtype: Any = np.complex128) -> State:
     """A basis state: by its index, by a string with qubit 0 last, or by a sequence of bits with qubit 0 first."""
-    size = _size(nqubits)
+    size = _size(nqubits, dtype)
     if isinstance(bits, str | list | tuple) or np.ndim(bits):
         digits = [{"0": 0, "1": 1}.get(digit, -1) for digit in reversed(bits)] if isinstance(bits, str) else list(bits)
         bits = matrices.stacked(digits or [-1])
@@ -51,6 +48,7 @@ def product_state(nqubits: int, bits: Any, dtype: Any = np.complex128) -> State:
         raise TypeError(f"the index of a basis state is an integer, not {np.result_type(bits)}")
     tracer.require((bits >= 0) & (bits < size), f"the basis states of {nqubits} qubits count from 0 to {size - 1}")
     if tracer.is_traced(bits):
+        sizes.require_room("state", nqubits, dtype)
         return State(nqubits, dtype, indices.matching(size, size - 1, bits).astype(complex_dtype(dtype)))
     return _even_over(nqubits, [bits], dtype)
 
@@ -62,12 +60,15 @@ def uniform_state(nqubits: int, dtype: Any = np.complex128) -> State:
 
 def ghz_state(nqubits: int, dtype: Any = np.complex128) -> State:
     """(|0…0⟩ + |1…1⟩) / √2."""
-    return _even_over(nqubits, [0, _size(nqubits) - 1], dtype)
+    return _even_over(nqubits, [0, _size(nqubits, dtype) - 1], dtype)
 
 
 def random_state(nqubits: int, seed: Any = None, dtype: Any = np.complex128, batch: int | None = None) -> State:
     """From the Haar measure."""
-    shape = (_size(nqubits),) if batch is None else (operator.index(batch), _size(nqubits))
+    shape = (_size(nqubits, dtype),) if batch is None else (operator.index(batch), _size(nqubits, dtype))
+    if shape[0] < 0:
+        raise ValueError(f"a batch cannot have {batch} states")
+    sizes.require_room("state", nqubits, complex, shape[:-1], plain_copies=3)  # they are drawn in double precision
     vector = randomness.complex_normal(randomness.seeds(seed), shape)
     return from_vector(vector / np.linalg.norm(vector, axis=-1, keepdims=True), dtype)
 
@@ -79,7 +80,9 @@ def _complex_array(given: Any, dtype: Any, role: str, axes: int) -> Array:
         raise ValueError(f"{role} has a side of 2, 4, 8 and so on, and cannot have the shape {np.shape(array)}")
     array = array if tracer.is_traced(array) else np.asarray(array)
     is_single = array.dtype in (np.float32, np.complex64)
-    return array.astype(complex_dtype(dtype or (np.complex64 if is_single else np.complex128)), order="C")
+    dtype = complex_dtype(dtype or (np.complex64 if is_single else np.complex128))
+    sizes.require_room(sizes.kind_of_state(axes == 2), shape[0].bit_length() - 1, dtype, array.shape[:-axes], 1)
+    return array.astype(dtype, order="C")
 
 
 def from_vector(amplitudes: Any, dtype: Any = None, normalize: bool = False) -> State:

@@ -12,6 +12,7 @@ from blocks.circuits import paulis, structure
 from blocks.circuits.block import Add, Block, Chain, Placed, checked, placed_leaves, walk
 from blocks.circuits.gates import TOLERANCE, ConstantGate, Gate
 from blocks.lowering import linear_maps
+from blocks.simulator import sizes
 
 
 def is_unitary(block: Block) -> bool:
@@ -67,7 +68,8 @@ def are_equal(a: Block, b: Block, tolerance: float = TOLERANCE) -> bool:
         raise TypeError("the answer depends on traced values, so it is not known while tracing")
     support = _support([*placed_leaves(a), *placed_leaves(b)]) or [0]
     places = tuple(support.index(qubit) if qubit in support else 0 for qubit in range(a.nqubits))
-    vector = np.random.default_rng(0).normal(size=2 << len(support)).view(complex)
     with tracer.outside_any_trace():
+        sizes.require_room("state", len(support), complex, plain_copies=4)
+        vector = np.random.default_rng(0).normal(size=2 << len(support)).view(complex)
         images = [linear_maps.apply(placed_leaves(side, places), vector) for side in (a, b)]
     return bool(np.linalg.norm(images[0] - images[1]) <= tolerance * max(map(np.linalg.norm, images)))

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 import tracer
 from blocks.circuits.block import Array, Block, Placed, checked
+from blocks.simulator import sizes
 from blocks.simulator.evolution import Amplitudes, evolve
 
 R = TypeVar("R")
+
+EMPTY_BATCH = "a batch needs at least one state"
 
 
 class State:
@@ -29,7 +31,8 @@ class State:
     _basis: Array | None = None
     _earlier: State | None = None
     _leaves: Sequence[Placed] = ()
-    _outcomes: Mapping[str, Array] = MappingProxyType({})
+    _outcomes: Mapping[str, Array] = {}  # never written to. A read-only proxy could not be pickled
+    widths: Mapping[str, int] = {}  # the qubits of each outcome
 
     def __init__(self, nqubits: int, dtype: Any, values: Array | None, basis: Array | None = None) -> None:
         self.nqubits, self.dtype, self._values, self._basis = nqubits, np.dtype(dtype), values, basis
@@ -46,6 +49,7 @@ class State:
     def holding(self, values: Array | None, outcomes: Mapping[str, Array] | None = None) -> Self:
         state = type(self)(self.nqubits, self.dtype if values is None else values.dtype, values)
         state._outcomes = self._outcomes if outcomes is None else outcomes
+        state.widths = self.widths
         return state
 
     def after(self, leaves: Sequence[Placed]) -> Self:
@@ -73,7 +77,7 @@ class State:
 
     def flat(self) -> Array:
         """The amplitudes or the elements, which must not be written to."""
-        return self.amplitudes().vector(self.nqubits << self.is_mixed, self.dtype)
+        return self.amplitudes().vector(self.nqubits, self.dtype, self.is_mixed)
 
     def __getitem__(self, index: Any) -> Self:
         if not self.batch_shape:
@@ -82,11 +86,20 @@ class State:
         outcomes = {name: outcome[index][()] for name, outcome in self._outcomes.items()}
         return self.holding(self.flat()[(*index, slice(None))], outcomes)
 
+    def __len__(self) -> int:
+        if not self.batch_shape:
+            raise TypeError("only a batch of states has a length: for the count of qubits, use state.nqubits")
+        return self.batch_shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
     def __iter__(self) -> Iterator[Self]:
         return (self[number] for number in range(self.batch_shape[0] if self.batch_shape else 1))
 
     def __tracer_state__(self) -> dict[str, Any]:
-        return {"nqubits": self.nqubits, "dtype": self.dtype, "_values": self.flat(), "_outcomes": self.outcomes}
+        measured = {"_outcomes": self.outcomes, "widths": dict(self.widths)}
+        return {"nqubits": self.nqubits, "dtype": self.dtype, "_values": self.flat(), **measured}
 
     def __repr__(self) -> str:
         batch = f", batch {self.batch_shape}" if self.batch_shape else ""
@@ -105,11 +118,12 @@ class DensityMatrix(State):
 def mixed(state: State) -> DensityMatrix:
     if isinstance(state, DensityMatrix):
         return state
+    sizes.require_room("density matrix", state.nqubits, state.dtype, state.batch_shape, plain_copies=1)
     values, basis = state.amplitudes()
-    products = (values[..., :, None] * np.conj(values)[..., None, :]).reshape(*state.batch_shape, -1)
+    products = (values[..., :, None] * np.conj(values)[..., None, :]).reshape(*state.batch_shape, values.shape[-1] ** 2)
     places = None if basis is None else (basis[:, None] << state.nqubits | basis).ravel()
     result = DensityMatrix(state.nqubits, state.dtype, products, places)
-    result._outcomes = state._outcomes
+    result._outcomes, result.widths = state._outcomes, state.widths
     return result
 
 
@@ -124,10 +138,16 @@ def checked_state(state: State, block: Block | None = None) -> State:
 def stack_states(states: Any) -> State:
     """A batch of these states."""
     states = list(map(checked_state, states))
+    if not states:
+        raise ValueError(EMPTY_BATCH)
     if len({(type(state), state.nqubits, state.dtype, *state.outcomes) for state in states}) != 1:
         raise ValueError(f"a batch needs states of one kind, size and dtype, not {sorted(set(map(repr, states)))}")
-    outcomes = {name: np.stack([state.outcomes[name] for state in states]) for name in states[0].outcomes}
-    return states[0].holding(np.stack([state.flat() for state in states]), outcomes)  # type: ignore[no-any-return]
+    first = states[0]
+    sizes.require_room(
+        sizes.kind_of_state(first.is_mixed), first.nqubits, first.dtype, (len(states), *first.batch_shape)
+    )
+    outcomes = {name: np.stack([state.outcomes[name] for state in states]) for name in first.outcomes}
+    return first.holding(np.stack([state.flat() for state in states]), outcomes)  # type: ignore[no-any-return]
 
 
 def over_batch(function: Callable[..., R], *args: Any) -> R:
@@ -137,6 +157,8 @@ def over_batch(function: Callable[..., R], *args: Any) -> R:
         return function(*args)
     if len(shapes) > 1:
         raise ValueError(f"the batches of states have different shapes: {sorted(shapes)}")
+    if 0 in min(shapes):
+        raise ValueError(EMPTY_BATCH)
     is_mapped = [bool(arg.batch_shape) if isinstance(arg, State) else arg is not None for arg in args]
     inner = functools.partial(over_batch, function)
     if tracer.is_tracing():

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from blocks.circuits import paulis
+from blocks.circuits import paulis, structure
 from blocks.circuits.block import Array, Block, checked
 from blocks.circuits.composites import chain
 from blocks.circuits.exponentials import time_evolve
@@ -112,6 +112,13 @@ def _ansatz(reference: Block, generators: list[Block]) -> Callable[[Array], Bloc
 
 def _prepared(hamiltonian: Block, pool: list[Block], reference: Block, device: Any) -> tuple[GrowingCircuit, list[Any]]:
     """The empty circuit on the basis states that the pool can reach, and the moves of each generator."""
+    for role, block in [
+        ("the Hamiltonian", hamiltonian),
+        ("the reference", reference),
+        *(("the pool", g) for g in pool),
+    ]:
+        if not structure.is_finite(checked(block)):
+            raise ValueError(f"{role} has a NaN or an infinity")
     generators = [subspace.by_flips(generator, f"generator {place}") for place, generator in enumerate(pool)]
     for role, block in [("the reference", reference), *((f"generator {n}", block) for n, block in enumerate(pool))]:
         if block.nqubits != hamiltonian.nqubits:

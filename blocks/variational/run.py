@@ -67,7 +67,8 @@ class Run:
             self.bar.update(max(start.steps for start in self.starts) - self.bar.n)
 
     def save(self) -> None:
-        if self.write and self.is_begun():
+        # With no finite energy there is nothing to keep, and nothing by which to tell a mended problem from this one.
+        if self.write and any(math.isfinite(start.energy) for start in self.starts):
             try:
                 self.write(self.starts, self.carry)
             except OSError as error:

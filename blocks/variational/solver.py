@@ -1,6 +1,8 @@
 """`vqe`, and the solver under it, which compiles once and minimises many times."""
 
 import contextlib
+import dataclasses
+import difflib
 import numbers
 import os
 import warnings
@@ -12,6 +14,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits.block import Array, Block
+from blocks.simulator import sizes
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import State
 from blocks.variational.checkpoint import Checkpoint
@@ -41,6 +44,7 @@ class Eigensolver:
         dtype: Any = None,
         **options: Any,
     ) -> None:
+        _check_keywords(options)
         for role, kind in ("Hamiltonian", type(hamiltonian)), ("ansatz", type(ansatz)):
             if (library := kind.__module__.partition(".")[0]) in ("qiskit", "openfermion", "pennylane"):
                 raise TypeError(f"the {role} is a {kind.__name__}: convert it with from_{library}")
@@ -53,6 +57,8 @@ class Eigensolver:
         self.dtype = zero_state(1, np.complex128 if dtype is None else dtype).dtype if state is None else state.dtype
         if dtype is not None and self.dtype != dtype:
             raise ValueError(f"the state is {self.dtype}, so the dtype cannot be {np.dtype(dtype)}")
+        if isinstance(hamiltonian, Block):  # at once, since tracing so wide an ansatz takes long
+            sizes.require_index("state", hamiltonian.nqubits, self.dtype)
         self._hamiltonian, self._ansatz, self._state, self._options = hamiltonian, ansatz, state, options
         self._objectives: dict[int, Objective] = {}
 
@@ -104,18 +110,14 @@ class Eigensolver:
         starts = [VQEResult(np.nan, x, np.empty(0)) for x in points]
         run = Run(starts, loop.carry, maxiter, np.ndim(x0) == 2, callback, interval=checkpoint_seconds)
         if checkpoint is not None:
-            sizes = dict(zip(("starts", "parameters"), points.shape))
-            file = Checkpoint(checkpoint, {"optimizer": loop.name, **sizes, "dtype": self.dtype.name, "tol": tol})
+            counts = dict(zip(("starts", "parameters"), points.shape))
+            file = Checkpoint(checkpoint, {"optimizer": loop.name, **counts, "dtype": self.dtype.name, "tol": tol})
             if file.path.exists():
                 starts, run.carry = file.read(loop.carry, loop.energies)
                 run.starts = list(map(run.limited, starts))
             run.write = file.write if jax.process_index() == 0 else None
         with progress_bar(run, progress) as run.bar:
             drive(loop, run)
-        for number, start in enumerate(run.starts):
-            if start.status == "nan":
-                name = f"start {number}" if run.is_batch else "the minimisation"
-                warnings.warn(f"{name} stopped: {start.message}", RuntimeWarning, stacklevel=2)
         return run.result()
 
     def _objective(self, hamiltonian_args: Sequence[Any], ansatz_args: Sequence[Any]) -> tuple[Objective, Any]:
@@ -148,6 +150,18 @@ def vqe(
 def take_run_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """Take the keywords of `minimize` out of `settings`, which leaves those of `Eigensolver`."""
     return {name: settings.pop(name) for name in settings.keys() & (Eigensolver.minimize.__kwdefaults__ or {})}
+
+
+def _check_keywords(options: Mapping[str, Any]) -> None:
+    known = [field.name for field in dataclasses.fields(tracer.Options)]
+    of_the_run = ["optimizer", *(Eigensolver.minimize.__kwdefaults__ or {})]
+    for name in options:
+        if name in of_the_run:
+            raise TypeError(f"{name!r} is a keyword of `minimize`, and not of the Eigensolver itself")
+        if name not in known:
+            nearest = difflib.get_close_matches(name, every := [*of_the_run, "state", "dtype", *known], 1)
+            hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(every)}"
+            raise TypeError(f"vqe has no keyword {name!r}: {hint}")
 
 
 def _loop(
@@ -188,6 +202,10 @@ def drive(loop: Callable[[Run], None], run: Run) -> None:
     finally:
         run.save()
     run.show()
+    for number, start in enumerate(run.starts):
+        if start.status == "nan":
+            name = f"start {number}" if run.is_batch else "the minimisation"
+            warnings.warn(f"{name} stopped: {start.message}", RuntimeWarning, stacklevel=3)
 
 
 def progress_bar(run: Run, is_wanted: bool) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracer.captures.reach import Reach
 from tracer.errors import TraceError
-from tracer.execution import aliasing, devices, lowering
+from tracer.execution import aliasing, devices, lowering, memory
 from tracer.execution.options import Options
 from tracer.execution.xla import Executable
 from tracer.tracing import calls, trees
@@ -32,7 +32,8 @@ class CompiledCall:
         parameters, places = aliasing.share(arguments.leaves) if share else (arguments.leaves, ())
         shared = ([calls.spec_of(parameter) for parameter in parameters], places) if share else None
         device = options.device or device_of(arguments)
-        module, self._outcome = lowering.lower_call(function, arguments, options, device, shared)
+        with memory.to_run_on(device):
+            module, self._outcome = lowering.lower_call(function, arguments, options, device, shared)
         if any(isinstance(parameters[number], jax.Array) for number in self._outcome.mutated):
             raise TraceError("a JAX array cannot be written to: pass a NumPy array, or one from tracer.to_device")
         # A write to one of these would have to show in the constants that it was traced as.
@@ -45,6 +46,7 @@ class CompiledCall:
             place: self._shardings[number] for number, place in self._outcome.mutated.items() if number in donated
         }
         self.executable = Executable(module, device, donated, self._shardings, updated, not self._on_device)
+        self.executable.check_memory()
         self._is_placed_by_arguments = options.device is None and not hasattr(device, "mesh")
         self._for_overlaps: dict[Any, CompiledCall] = {}
         self._converted = [i for i, item in enumerate(parameters) if type(item) is not np.ndarray]

@@ -14,6 +14,8 @@ from tracer.tracing.frames import active_frame
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `jit`, as the fields of a dataclass."""
+
     optimize: bool = True
     inline: Policy | None = None
     fuse: bool | None = None

@@ -16,7 +16,7 @@ from jax.interpreters import mlir
 from jax.sharding import NamedSharding
 
 from tracer.errors import ModuleError
-from tracer.execution import devices, xla_faults, xla_tuning
+from tracer.execution import devices, memory, xla_faults, xla_tuning
 from tracer.ir import editing, merging, tensors
 from tracer.ir.convention import convention_of
 
@@ -116,6 +116,7 @@ class Executable:
         devices.check_mesh(module, device)
         entry = editing.entry_point(module)
         self._convention, self._waiter = convention_of(entry), _Waiter()
+        self._device, self._fits = device, False
         inputs, results = (
             array_types(types) for types in (editing.signature(entry).inputs, editing.signature(entry).results)
         )
@@ -142,7 +143,14 @@ class Executable:
             self.compiled = lowered.compile(xla_faults.compiler_options(module) | xla_tuning.compiler_options(module))
         _count_compilation()
 
+    def check_memory(self) -> None:
+        """Not part of compiling, since a program for a larger machine may be compiled here to be read."""
+        memory.check_program(self.compiled, self._device)
+        self._fits = True
+
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
+        if not self._fits:
+            self.check_memory()
         transposed_arguments, transposed_results, errors = self._convention
         with jax.enable_x64(True):
             if transposed_arguments:
