@@ -32,6 +32,7 @@ def dissociation_curve(
     spin: int = 0,
     active: Sequence[int] | None = None,
     *,
+    break_symmetry: bool = False,
     ansatz: Callable[..., Block] | None = None,
     x0: Array | None = None,
     optimizer: Any = "L-BFGS-B",
@@ -48,7 +49,8 @@ def dissociation_curve(
         raise ValueError("an ansatz of your own needs its start, x0")
     molecules: list[Molecule] = []
     for geometry in geometries:
-        molecules.append(Molecule(geometry, basis, charge, spin, active, near=molecules[-1] if molecules else None))
+        near = molecules[-1] if molecules else None
+        molecules.append(Molecule(geometry, basis, charge, spin, active, near=near, break_symmetry=break_symmetry))
     if not molecules or (ansatz is None and molecules[0].determinants == 1):  # nothing to vary
         return [CurvePoint(molecule, molecule.vqe()) for molecule in molecules]
     # A word that a symmetry forbids at one geometry may be needed at another.

@@ -28,6 +28,7 @@ class Molecule:
 
     `spin` counts the unpaired electrons. `active` is (electrons, orbitals), around the Fermi level. `near` is the same
     molecule at a geometry nearby, whose orbitals are followed so that its parameters are a good start here.
+    `break_symmetry` takes a lower Hartree–Fock solution that lacks the molecule's symmetry, where there is one.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Molecule:
         active: Sequence[int] | None = None,
         *,
         near: Molecule | None = None,
+        break_symmetry: bool = False,
     ) -> None:
         self.atoms, self.basis = read_atoms(geometry), basis
         self.charge, self.spin = operator.index(charge), operator.index(spin)
@@ -52,7 +54,7 @@ class Molecule:
             raise ValueError(f"only the positions may change between geometries, but {self} comes after {near}")
 
         with _threads(mole.nao <= 40):
-            self._field: Any = orbitals.hartree_fock(mole, near._field if near else None)
+            self._field: Any = orbitals.hartree_fock(mole, near._field if near else None, break_symmetry)
             edges, followed = (
                 [core, core + down, core + up, core + size],
                 (near._field, near.orbitals) if near else None,
@@ -83,8 +85,8 @@ class Molecule:
         with _threads(self.nqubits <= 20):
             if self.determinants <= _MOST_DIAGONALISED:
                 return float(np.linalg.eigvalsh(fci.pspace(*problem, np=self.determinants)[1])[0] + constant)
-            # The spin states of a stretched bond lie close together, which needs a long memory.
-            solver = fci.FCI().set(verbose=0, max_cycle=1000, max_space=60)
+            # The spin states of a stretched bond lie close together, which needs a long memory and a small residual.
+            solver = fci.FCI().set(verbose=0, max_cycle=1000, max_space=60, conv_tol_residual=3e-7, lindep=1e-20)
             first, vector = solver.kernel(*problem)
             # A search keeps the symmetry of its start, which may not be the ground state's. So shake it and go on.
             noise = np.random.default_rng(0).normal(size=vector.shape)

@@ -57,14 +57,51 @@ def _lacks_core(basis: str, symbol: str) -> bool:
     return False
 
 
-def hartree_fock(mole: Any, guess: Any = None) -> Any:
-    """PySCF's converged mean field. `guess` is that of a geometry nearby."""
-    field = require("pyscf", "chemistry").scf.RHF(mole).set(conv_tol=1e-11, chkfile=None)
-    field.kernel(None if guess is None else guess.make_rdm1())
-    if not field.converged:  # as with stretched bonds
-        field = field.newton().set(conv_tol=1e-9).run()
+def hartree_fock(mole: Any, guess: Any = None, break_symmetry: bool = False) -> Any:
+    """PySCF's converged mean field, which is a minimum unless only breaking a symmetry lowers it.
+
+    `guess` is that of a geometry nearby.
+    """
+    field = _converged(mole, None if guess is None else guess.make_rdm1())
     if not field.converged:
         raise ValueError("Hartree–Fock did not converge: check the geometry, which is in Å, the charge and the spin")
+    if (lowest := _stable(field)) is field:
+        return field
+    # With a stretched bond the iteration may end on an excited state, such as the ions Li⁻ and H⁺.
+    with contextlib.suppress(RuntimeError):  # PySCF finds no point group for atoms that nearly have one
+        symmetric = _stable(_converged(mole.copy().build(symmetry=True), None))
+        field = symmetric if _is_lower(symmetric, field) else field
+    if not _is_lower(lowest, field):
+        return field
+    if not break_symmetry:
+        warnings.warn(
+            "Hartree–Fock is unstable here, and the energies of an active space depend on it: a solution that breaks "
+            "a symmetry is lower. To use that, give break_symmetry=True, or --break-symmetry to hlo-vqe",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+    return lowest if break_symmetry else field
+
+
+def _converged(mole: Any, density: Array | None) -> Any:
+    field = require("pyscf", "chemistry").scf.RHF(mole).set(conv_tol=1e-11, chkfile=None).run(density)
+    return field if field.converged else field.newton().set(conv_tol=1e-9).run()  # as with stretched bonds
+
+
+def _is_lower(field: Any, other: Any) -> bool:
+    return bool(field.converged and field.e_tot < other.e_tot - _DEGENERATE)
+
+
+def _stable(field: Any) -> Any:
+    """Downhill from any saddle point, within the symmetry that the field's molecule was built with."""
+    # PySCF's search fails where no rotation changes the energy, as in an atom with a minimal basis.
+    with contextlib.suppress(ZeroDivisionError, RuntimeError):
+        while True:
+            turned, _, is_stable, _ = field.stability(return_status=True)
+            lower = field if is_stable else field.copy().newton().set(conv_tol=1e-9).run(turned, field.mo_occ)
+            if not _is_lower(lower, field):
+                break
+            field = lower
     return field
 
 

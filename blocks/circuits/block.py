@@ -329,6 +329,11 @@ def show(number: Array) -> str:
     return "traced" if tracer.is_traced(number) else str(number) if np.ndim(number) else f"{number:.6g}"
 
 
+def printable(text: str) -> str:
+    """On one line, with escapes for the characters that would steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def walk(block: Block) -> Iterator[Block]:
     """The block and all that it is made of, each before its children."""
     pending = [block]
@@ -433,7 +438,7 @@ def tree_lines(block: Block) -> Iterator[str]:
             (block,) = children
             labels.append(block.label())
             children = block.children()
-        yield start + " ".join(labels)
+        yield start + printable(" ".join(labels))
         for number, child in enumerate(reversed(children)):
             first, later = ("├─ ", "│  ") if number else ("└─ ", "   ")
             if level >= _DEEPEST_INDENT:

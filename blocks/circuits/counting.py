@@ -28,7 +28,7 @@ def depth(block: Block) -> int:
     """The length of the longest path through the gates. A global phase takes no time."""
     reached: collections.defaultdict[int | str, int] = collections.defaultdict(int)
     for leaf, outcomes in _operations(checked(block)):
-        if named.name_of(leaf) != "phase":
+        if getattr(leaf.block, "kind", None) is not named.phase:
             wires = (*leaf.qubits, *dict(leaf.controls), *outcomes)
             reached.update(dict.fromkeys(wires, 1 + max(reached[wire] for wire in wires)))
     return max(reached.values(), default=0)

@@ -71,6 +71,7 @@ double_excitation = _givens("double_excitation", 16, 0b0011, 0b1100)
 
 CONSTANTS = {item: item for item in list(globals().values()) if isinstance(item, ConstantGate)}
 KINDS = [item for item in list(globals().values()) if isinstance(item, Kind)]
+NAMES = {gate.name for gate in CONSTANTS} | {kind.name for kind in KINDS}
 _CONTROLLED = {CNOT: (X, 1), CZ: (Z, 1), Toffoli: (X, 2)}
 _CONTROLLED_NAMES = {(target.name, count): whole.name for whole, (target, count) in _CONTROLLED.items()}
 

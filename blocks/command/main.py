@@ -27,7 +27,9 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return _run(parse(argv))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"hlo-vqe: warning: {message}", file=sys.stderr)
+            return _run(parse(argv))
     except KeyboardInterrupt:
         print("hlo-vqe: interrupted", file=sys.stderr)
         return _INTERRUPTED
@@ -85,14 +87,14 @@ def _minimize(
     given: argparse.Namespace, problem: Problem, ansatz: Ansatz | None, optimizer: Any
 ) -> tuple[Ansatz, VQEResult]:
     settings = {"progress": not given.quiet, **taken(given, "maxiter", "tol", "device", "checkpoint")}
+    warnings.simplefilter("ignore", RuntimeWarning)  # the status tells of a NaN
     if ansatz is None:
         assert problem.molecule is not None
         grown = problem.molecule.adapt_vqe(**settings)
         return Ansatz("adapt", grown.ansatz, grown.parameters), grown
     if problem.molecule and not ansatz.x0.size:
         return ansatz, problem.molecule.vqe()
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the status tells of a NaN
-        return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
+    return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
 
 
 def _record(problem: Problem, ansatz: Ansatz, result: VQEResult, exact: float | None) -> dict[str, Any]:

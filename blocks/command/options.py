@@ -22,7 +22,10 @@ class _Version(argparse.Action):
     """As argparse's own, which would look the version up in every run."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
-        print(parser.prog, importlib.metadata.version("hlo-tracer"))
+        try:
+            print(parser.prog, importlib.metadata.version("hlo-tracer"))
+        except importlib.metadata.PackageNotFoundError:
+            print(parser.prog, "(not installed)")
         parser.exit()
 
 
@@ -64,6 +67,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--charge", type=int, help="a molecule's charge (0)")
     add("--spin", type=int, help="a molecule's count of unpaired electrons (0)")
     add("--active", type=_pair, metavar="ELECTRONS,ORBITALS", help="a molecule's active space (all)")
+    add("--break-symmetry", action="store_true", default=None, help="take a lower, asymmetric Hartree-Fock solution")
     add("--coupling", type=_number(float), help="a model's J (1)")
     add("--field", type=_number(float), help="a model's h (0 for heisenberg, 1 for ising)")
     add("--periodic", action="store_true", default=None, help="join a model's edges")

@@ -21,7 +21,7 @@ _MOST_QUBITS = 32
 # What takes a few seconds.
 _MOST_DETERMINANTS, _MOST_ELEMENTS = 100_000, 1 << 22
 _OPTIONS = {
-    "a molecule": ("basis", "charge", "spin", "active"),
+    "a molecule": ("basis", "charge", "spin", "active", "break_symmetry"),
     "a model": ("coupling", "field", "periodic"),
     "a file of Pauli words": ("qubit_zero",),
 }

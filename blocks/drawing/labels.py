@@ -49,11 +49,6 @@ def _angle(angle: Array) -> str:
     return f"{angle + 0:.4g}"
 
 
-def plain(text: str) -> str:
-    """On one line, with escapes for the characters that would steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def cells(text: str) -> int:
     """Its width in a terminal, where accents take no room and East Asian characters twice the usual."""
     if text.isascii():

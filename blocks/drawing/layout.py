@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from blocks.circuits import named
-from blocks.circuits.block import Block, Controls, Placed, Qubits, Scale
+from blocks.circuits.block import Block, Controls, Placed, Qubits, Scale, printable
 from blocks.circuits.composites import Subroutine
 from blocks.circuits.exponentials import Reflection, TimeEvolution
 from blocks.circuits.gates import ConstantGate
@@ -93,12 +93,12 @@ def _operation(leaf: Placed, label: str, conditions: tuple[Block, ...]) -> Opera
     if conditions:
         tests = (f"{c.name}={c.value}" if isinstance(c, WhenMeasured) else "traced" for c in conditions)
         reads = tuple(c.name for c in conditions if isinstance(c, WhenMeasured))
-        return Operation(*leaf, labels.plain(f"{label} if {' and '.join(tests)}"), reads=reads)
+        return Operation(*leaf, printable(f"{label} if {' and '.join(tests)}"), reads=reads)
     if leaf.block is named.SWAP:
         return Operation(*leaf, label, CROSS)
     if leaf.controls and (leaf.block is named.X or leaf.block is named.Z):
         return Operation(*leaf, label, TARGET if leaf.block is named.X else DOTS[1])
-    return Operation(*leaf, labels.plain(label))
+    return Operation(*leaf, printable(label))
 
 
 def _columns(nqubits: int, items: Iterable[Operation]) -> list[list[Operation]]:

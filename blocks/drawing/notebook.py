@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from blocks.circuits.block import Add, Block, Scale, tree_lines
 from blocks.circuits.paulis import Pauli
-from blocks.drawing import labels, layout, text
+from blocks.drawing import layout, text
 
 _WIDTH, _MOST_OPERATIONS, _MOST_LINES = 100, 300, 80
 
@@ -15,7 +15,7 @@ def bundle(block: Block) -> dict[str, str]:
     """With plain text too, or IPython would store the whole tree in the notebook beside the short drawing."""
     lines: Iterator[str]
     if isinstance(block, Add | Scale | Pauli):
-        lines, is_cut, whole = map(labels.plain, tree_lines(block)), False, "print(block)"
+        lines, is_cut, whole = tree_lines(block), False, "print(block)"
     else:
         items = list(itertools.islice(layout.operations(block, False), _MOST_OPERATIONS + 1))
         lines = text.lines(block.nqubits, items[:_MOST_OPERATIONS], _WIDTH)

@@ -22,7 +22,9 @@ def evaluate(expression: Any, values: Mapping[str, Array]) -> Array:
     """A number, or an expression in the parameters with these names."""
     symbols = sorted(getattr(expression, "parameters", ()), key=str)
     if not symbols:
-        return float(expression)
+        if not np.isfinite(number := float(expression)):
+            raise ValueError(f"an angle is {number}")
+        return number
     if missing := [symbol.name for symbol in symbols if symbol.name not in values]:
         raise ValueError(f"a gate's definition has the parameter {missing[0]}, which its circuit does not")
     if expression.is_symbol():

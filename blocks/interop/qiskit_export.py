@@ -1,7 +1,7 @@
 """Blocks as Qiskit's circuits and operators."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -31,11 +31,12 @@ def to_qiskit(item: Block | Callable[[Array], Block], parameters: int | Iterable
     return circuit_of(item, parameters)
 
 
-def circuit_of(item: Any, parameters: Any) -> Any:
+def circuit_of(item: Any, parameters: Any, reserved: Collection[str] = ()) -> Any:
+    """No register gets one of the `reserved` names."""
     if not callable(item):
         if parameters is not None:
             raise TypeError("`parameters` goes with an ansatz, which is a function from the parameters to a block")
-        return _Writer(checked(item)).circuit
+        return _Writer(checked(item), reserved).circuit
     if hasattr(parameters, "__index__"):
         parameters = qiskit("circuit").ParameterVector("x", parameters)
     if isinstance(item, QiskitAnsatz):
@@ -47,7 +48,7 @@ def circuit_of(item: Any, parameters: Any) -> Any:
     # The trace finds the gates, and shows that they do not depend on the values.
     @tracer.jit
     def angles(x: Array) -> Array:
-        writer = _Writer(checked(item(x)), is_ansatz=True)
+        writer = _Writer(checked(item(x)), reserved, is_ansatz=True)
         circuits.append((writer.circuit, list(writer.angles)))
         return np.stack([*writer.angles.values(), 0.0])
 
@@ -79,8 +80,8 @@ def _refuse(block: Block, reason: str) -> NoReturn:
 class _Writer:
     """Makes the `circuit` of a block. In an ansatz, each traced angle gets a parameter of its own, in `angles`."""
 
-    def __init__(self, block: Block, is_ansatz: bool = False) -> None:
-        self.library, self.is_ansatz = qiskit("circuit.library"), is_ansatz
+    def __init__(self, block: Block, reserved: Collection[str], is_ansatz: bool = False) -> None:
+        self.library, self.reserved, self.is_ansatz = qiskit("circuit.library"), reserved, is_ansatz
         self.circuit = qiskit().QuantumCircuit(block.nqubits)
         self.angles: dict[Any, Array] = {}
         self.registers: dict[str, Any] = {}
@@ -175,7 +176,7 @@ class _Writer:
             _refuse(block, "it is under a quantum control")
         elif isinstance(block, Measurement):
             if len(self.registers.get(block.name, ())) != len(qubits):
-                taken = {register.name for register in (*self.circuit.qregs, *self.circuit.cregs)}
+                taken = {register.name for register in (*self.circuit.qregs, *self.circuit.cregs)}.union(self.reserved)
                 name = next(name for count in itertools.count() if (name := block.name + "_" * count) not in taken)
                 self.registers[block.name] = qiskit().ClassicalRegister(len(qubits), name)
                 self.circuit.add_register(self.registers[block.name])

@@ -37,7 +37,7 @@ class QiskitAnsatz(tracer.Static):
         shape = (len(x),) if isinstance(x, list | tuple) else np.shape(x)
         if shape != (self.nparameters,):
             raise ValueError(f"the ansatz takes {self.nparameters} parameters, but the values have the shape {shape}")
-        values = {name: real_scalar(x[i], "a parameter") for i, name in enumerate(self.names)}
+        values = {name: real_scalar(x[i], "a parameter") for i, name in enumerate(map(str, self.circuit.parameters))}
         return _block(self.circuit, lambda expression: evaluate(expression, values))
 
     def __repr__(self) -> str:

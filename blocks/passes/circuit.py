@@ -12,7 +12,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named, structure
-from blocks.circuits.block import Placed, Scale, placed_leaves
+from blocks.circuits.block import Placed, Scale, placed_leaves, printable
 from blocks.circuits.composites import control
 from blocks.circuits.measurements import When, WhenMeasured
 
@@ -57,7 +57,7 @@ def function_text(head: str, operations: Sequence[Placed]) -> str:
         conditions = ", ".join(f"q{qubit}" if value else f"¬q{qubit}" for qubit, value in controls)
         return f"  {block.label()} {', '.join(f'q{qubit}' for qubit in qubits)}{' if ' * bool(controls)}{conditions}"
 
-    return "\n".join([head + " {", *map(line, operations), "}"])
+    return "\n".join(map(printable, [head + " {", *map(line, operations), "}"]))
 
 
 class CircuitPass(tracer.TracingPass, abc.ABC):

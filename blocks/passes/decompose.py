@@ -31,7 +31,6 @@ def _gate_name(gate: Any) -> str:
     raise TypeError(f"a gate set holds gates such as H or Rz, or names such as 'C(H)', not {gate!r}")
 
 
-_NAMES = set(map(_gate_name, (*named.CONSTANTS, *named.KINDS)))
 _FAMILY = re.compile(r"R[xyz]+|C\d*\(.+\)|matblock|rot|reflect|time_evolve|.+†")
 
 
@@ -88,7 +87,7 @@ class Decompose(CircuitPass):
         gates = [leaf for leaf in leaves if _needs_a_rule(leaf)]
         chosen = search.cheapest_rules(gates, {"phase": 0, **self.gates}, lambda name: fixed.get(name, allowed), fixed)
         for gate, (only,) in fixed.items():
-            if gate not in _NAMES and gate != named.name_of(only.example) and not _FAMILY.fullmatch(gate):
+            if gate not in named.NAMES and gate != named.name_of(only.example) and not _FAMILY.fullmatch(gate):
                 raise ValueError(f"{gate!r} is not a known gate, or the one that its fixed rule {only.name} is for")
         if stuck := sorted({_described(leaf) for leaf in gates if search.node_of(leaf) not in chosen}):
             raise ValueError(self._unreachable(stuck))
@@ -118,8 +117,8 @@ class Decompose(CircuitPass):
         hints = [
             f" Did you mean {match!r} for {gate!r}?"
             for gate in self.gates
-            for match in _NAMES
-            if gate not in _NAMES and gate.lower() == match.lower()
+            for match in named.NAMES
+            if gate not in named.NAMES and gate.lower() == match.lower()
         ]
         return (
             f"decompose cannot take {', '.join(stuck)} to the gate set {{{', '.join(self.gates)}}}{limit}: "

@@ -53,7 +53,7 @@ def cheapest_rules(
     for leaf in pending:
         if (node := node_of(leaf)) in names:
             continue
-        names[node] = named.name_of(leaf)
+        names[node] = _name_in_sets(leaf)
         example = placed(_with_plain_angles(leaf.block), len(leaf.controls))
         for rule in rules_for(names[node]):
             if (body := rule.applied(example)) is not None:
@@ -61,6 +61,13 @@ def cheapest_rules(
                 edges.append(_Edge(node, rule, collections.Counter(map(node_of, body))))
                 pending += body
     return _settle({node: costs[name] for node, name in names.items() if name in costs and name not in fixed}, edges)
+
+
+def _name_in_sets(leaf: Placed) -> str:
+    """A matrix that only has the name of a built-in gate does not count as that gate."""
+    block = leaf.block
+    is_namesake = isinstance(block, ConstantGate) and block not in named.CONSTANTS and block.name in named.NAMES
+    return named.controlled_name("matblock", len(leaf.controls)) if is_namesake else named.name_of(leaf)
 
 
 def _with_plain_angles(block: Block) -> Block:

@@ -30,7 +30,7 @@ def partial_trace(state: State, qubits: Locations) -> DensityMatrix:
     """The state of the other qubits, which keep their order, once these are traced out."""
     if not (kept := _others(state, chosen_qubits(state, qubits))):
         raise ValueError("a partial trace must leave at least one qubit")
-    return DensityMatrix(len(kept), state.dtype, _reduced(state, kept).reshape(*state.batch_shape, -1))
+    return DensityMatrix(len(kept), state.dtype, _reduced(state, kept).reshape(*state.batch_shape, 4 ** len(kept)))
 
 
 def _significant(eigenvalues: Array) -> Array:

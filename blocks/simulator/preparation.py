@@ -106,5 +106,9 @@ def density_matrix(source: Any, dtype: Any = None) -> DensityMatrix:
             np.allclose(matrix, matrix.conj().mT, atol=1e-6),
             np.diagonal(matrix, 0, -2, -1).real,
         )
-        tracer.require(is_hermitian and populations.min() > -1e-6, "a density matrix is Hermitian, and not negative")
-    return DensityMatrix(matrix.shape[-1].bit_length() - 1, matrix.dtype, matrix.reshape(*matrix.shape[:-2], -1))
+        tracer.require(
+            is_hermitian and populations.min(initial=0) > -1e-6, "a density matrix is Hermitian, and not negative"
+        )
+    return DensityMatrix(
+        matrix.shape[-1].bit_length() - 1, matrix.dtype, matrix.reshape(*matrix.shape[:-2], matrix.shape[-1] ** 2)
+    )

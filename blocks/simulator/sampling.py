@@ -22,7 +22,7 @@ def by_qubits(array: Array, qubits: Qubits, axis: int = -1) -> Array:
     before, after = array.shape[:axis], array.shape[axis + 1 :]
     sources = [axis + nqubits - 1 - qubit for qubit in reversed(qubits)]
     moved = np.moveaxis(array.reshape(*before, *[2] * nqubits, *after), sources, range(axis, axis + len(qubits)))
-    return moved.reshape(*before, 1 << len(qubits), -1, *after)
+    return moved.reshape(*before, 1 << len(qubits), 1 << nqubits - len(qubits), *after)
 
 
 def probs(state: State, qubits: Locations | None = None) -> Array:

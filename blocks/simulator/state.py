@@ -15,8 +15,6 @@ from blocks.simulator.evolution import Amplitudes, evolve
 
 R = TypeVar("R")
 
-EMPTY_BATCH = "a batch needs at least one state"
-
 
 class State:
     """An immutable state of `nqubits` qubits, or a batch of them, which can be indexed.
@@ -139,7 +137,7 @@ def stack_states(states: Any) -> State:
     """A batch of these states."""
     states = list(map(checked_state, states))
     if not states:
-        raise ValueError(EMPTY_BATCH)
+        raise ValueError("stack_states needs at least one state")
     if len({(type(state), state.nqubits, state.dtype, *state.outcomes) for state in states}) != 1:
         raise ValueError(f"a batch needs states of one kind, size and dtype, not {sorted(set(map(repr, states)))}")
     first = states[0]
@@ -158,7 +156,7 @@ def over_batch(function: Callable[..., R], *args: Any) -> R:
     if len(shapes) > 1:
         raise ValueError(f"the batches of states have different shapes: {sorted(shapes)}")
     if 0 in min(shapes):
-        raise ValueError(EMPTY_BATCH)
+        raise ValueError("the batch of states is empty")
     is_mapped = [bool(arg.batch_shape) if isinstance(arg, State) else arg is not None for arg in args]
     inner = functools.partial(over_batch, function)
     if tracer.is_tracing():

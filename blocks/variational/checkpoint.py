@@ -85,6 +85,8 @@ class Checkpoint:
             raise self._error("holds the state of another Optax optimiser")
         count, size = self._settings["starts"], self._settings["parameters"]
         energies, points = _typed(archive, "energies", (count,)), _typed(archive, "parameters", (count, size))
+        if np.isinf(energies).any() or not np.isfinite(points).all():
+            raise ValueError("an energy or a parameter is not finite")
         starts = []
         for number in range(count):
             record, history = header["starts"][number], archive[f"history_{number}"].astype(float).reshape(-1)

@@ -184,3 +184,18 @@ def test_with_nothing_to_excite_hartree_fock_is_the_result(geometry, spin):
     assert result.converged and result.energy == pytest.approx(molecule.exact_energy, abs=1e-10)
     with pytest.raises(ValueError, match="no electron can be excited"):
         molecule.zero_angles()
+
+
+@pytest.mark.filterwarnings("error:Hartree")
+def test_a_stretched_bond_does_not_end_on_the_ions():
+    field = scf.RHF(gto.M(atom="Li 0 0 0; H 0 0 8", verbose=0))
+    covalent = field.newton().run(scf.RHF(gto.M(atom="Li 0 0 0; H 0 0 5", verbose=0)).run().make_rdm1()).e_tot
+    # There are two minima close together. From its own start, PySCF ends at -7.36.
+    assert covalent - 1e-3 < Molecule("Li 0 0 0; H 0 0 8").hartree_fock_energy < covalent + 1e-7 < -7.55
+
+
+def test_a_lower_solution_that_breaks_the_symmetry_is_told_and_can_be_had():
+    with pytest.warns(RuntimeWarning, match="break_symmetry=True"):
+        assert Molecule("N 0 0 0; N 0 0 2").hartree_fock_energy == pytest.approx(-106.871504)
+    assert Molecule("N 0 0 0; N 0 0 2", break_symmetry=True).hartree_fock_energy == pytest.approx(-107.067295)
+    assert Molecule("N 0 0 0", spin=1).determinants == 50  # where PySCF's test of stability fails

@@ -1,5 +1,6 @@
 """`hlo-vqe`, against known energies and Qiskit's matrices."""
 
+import importlib.metadata
 import json
 import subprocess
 import sys
@@ -53,6 +54,13 @@ def test_a_molecule_with_every_output(tmp_path):
     assert Path("out.png").read_bytes().startswith(b"\x89PNG")
     energy, gradient = tracer.Module.parse(Path("out.mlir").read_text()).run(np.array(record["parameters"]))
     assert energy == pytest.approx(record["energy"], abs=1e-12) and abs(gradient).max() < 1e-4
+
+
+def test_the_version(capsys, monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "version", {"hlo-tracer": "1.2.3"}.get)
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == "hlo-vqe 1.2.3\n"
 
 
 def test_adapt_lists_its_excitations(run):
@@ -146,37 +154,42 @@ def test_an_output_that_fails_does_not_lose_the_others(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("line", "message"),
+    ("line", "message", "status"),
     [
-        ("", "required: source"),
-        ("missing.xyz", "No such file"),
-        ("missing.txt", "not a file, nor a model"),
-        ("ising:99x99", "9801 qubits"),
-        ("h2.xyz --basis cc-pvtz", "--active"),
-        ("h2.xyz --charge 1", "set the spin to 1"),
-        ("h2.xyz --active 2", "electrons,orbitals"),
-        ("h2.xyz --field 1", "--field has no use with a molecule"),
-        ("h2.xyz --depth 1", "--depth has no use"),
-        ("h2.xyz --maxiter -1", "0 or more"),
-        ("h2.xyz --ansatz adapt --checkpoint run.npz", "--checkpoint has no use"),
-        ("sum.txt --ansatz uccsd", "for molecules"),
-        ("sum.txt --ansatz missing.qasm", "not a file, nor one of"),
-        ("sum.txt --json ./sum.txt", "would overwrite an input"),
-        ("sum.txt --hlo link", "would overwrite an input"),
-        ("sum.txt --ansatz h2.xyz --checkpoint h2.xyz", "would overwrite an input"),
-        ("sum.txt --json out --hlo out", "are both out"),
-        ("sum.txt --json missing/out.json", "there is no folder"),
-        ("sum.txt --hlo .", "is a folder"),
-        ("sum.txt --json results/", "names a folder"),
-        ("sum.txt --hlo -", "only --json can be printed"),
-        ("sum.txt --optimizer adam --rate 0", "more than 0"),
-        ("sum.txt --plot out.doc", "must end in .png"),
-        ("sum.txt --checkpoint h2.xyz", "no checkpoint"),
+        ("", "required: source", 2),
+        ("missing.xyz", "No such file", 1),
+        ("missing.txt", "not a file, nor a model", 1),
+        ("ising:99x99", "9801 qubits", 1),
+        ("h2.xyz --basis cc-pvtz", "--active", 1),
+        ("h2.xyz --charge 1", "set the spin to 1", 1),
+        ("h2.xyz --active 2", "electrons,orbitals", 2),
+        ("h2.xyz --field 1", "--field has no use with a molecule", 2),
+        ("h2.xyz --depth 1", "--depth has no use", 2),
+        ("h2.xyz --maxiter -1", "0 or more", 2),
+        ("h2.xyz --ansatz adapt --checkpoint run.npz", "--checkpoint has no use", 2),
+        ("sum.txt --ansatz uccsd", "for molecules", 2),
+        ("sum.txt --ansatz missing.qasm", "not a file, nor one of", 1),
+        ("sum.txt --json ./sum.txt", "would overwrite an input", 2),
+        ("sum.txt --hlo link", "would overwrite an input", 2),
+        ("sum.txt --ansatz h2.xyz --checkpoint h2.xyz", "would overwrite an input", 2),
+        ("sum.txt --json out --hlo out", "are both out", 2),
+        ("sum.txt --json missing/out.json", "there is no folder", 1),
+        ("sum.txt --hlo .", "is a folder", 1),
+        ("sum.txt --json results/", "names a folder", 2),
+        ("sum.txt --hlo -", "only --json can be printed", 2),
+        ("sum.txt --optimizer adam --rate 0", "more than 0", 2),
+        ("sum.txt --plot out.doc", "must end in .png", 2),
+        ("sum.txt --checkpoint h2.xyz", "no checkpoint", 1),
+        ("h2.xyz --ansatz adapt --seed 1", "--seed has no use", 2),
+        ("ising:35", "549,755,813,888 bytes", 1),
+        ("ising:32", "68,719,476,736 bytes", 1),
+        ("ising:32 --exact", "the exact energy needs", 1),
     ],
 )
-def test_an_error_is_one_line_and_comes_before_the_run(capsys, line, message):
+def test_an_error_is_one_line_and_comes_before_the_run(capsys, monkeypatch, line, message, status):
+    monkeypatch.setenv("HLO_TRACER_MEMORY", "4e9")
     Path("link").hardlink_to("sum.txt")
-    assert main(line.split()) == 1
+    assert main([*line.split(), "-q"]) == status
     out, err = capsys.readouterr()
     assert not out and err.startswith("hlo-vqe: ") and err.count("\n") == 1 and message in err
     assert {path.name: path.read_text() for path in Path().iterdir()} == FILES | {"link": FILES["sum.txt"]}

@@ -1,0 +1,79 @@
+"""What cannot fit is refused before it is made, and what only looks large is not."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import blocks as b
+import tracer
+
+
+@pytest.fixture(autouse=True)
+def little_memory(monkeypatch):
+    monkeypatch.setenv("HLO_TRACER_MEMORY", "1e8")
+
+
+def layer(n, angle):
+    return b.repeat(n, b.Ry(angle), range(min(n, 24))) @ b.put(n, (0, 1), b.CNOT @ b.kron(b.Rx(angle), b.H))
+
+
+def energy(n):
+    return lambda angle: b.expect(b.pauli(n, "Z"), b.apply(b.zero_state(n), layer(n, angle)))
+
+
+STATES = {
+    "statevec": lambda n: b.statevec(b.zero_state(n)),
+    "apply": lambda n: b.apply(b.zero_state(n), layer(n, 0.1)),
+    "sample": lambda n: b.sample(b.ghz_state(n), 1, 0),
+    "random": lambda n: b.random_state(n, 0),
+    "traced bits": lambda n: tracer.jit(lambda bits: b.product_state(n, bits))(np.int64(1)),
+    "compile": lambda n: tracer.compile(tracer.grad(energy(n)), 0.1),
+    "vqe": lambda n: b.vqe(b.pauli(n, "Z"), lambda x: layer(n, x[0]), [0.1]),
+    "adapt": lambda n: b.adapt_vqe(b.pauli(n, "Z"), [b.pauli(n, "Y")]),
+}
+
+
+@pytest.mark.parametrize("name", STATES)
+@pytest.mark.parametrize(("n", "size"), [(35, "549,755,813,888"), (100, r"2\^104"), (10_000, r"2\^10004")])
+def test_a_state(name, n, size):
+    with pytest.raises(tracer.MemoryLimitError, match=f"a state of {n} qubits needs {size} bytes"):
+        STATES[name](n)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: b.mat(b.put(12, 0, b.X)),
+        lambda: b.mat(b.ising(12)),
+        lambda: b.superoperator(b.put(6, 0, b.X)),
+        lambda: b.density_matrix(b.zero_state(12)),
+        lambda: b.apply(b.zero_state(12), b.put(12, 0, b.bit_flip(0.1))),
+        lambda: b.partial_trace(b.zero_state(13), 0),
+        lambda: b.rot(b.repeat(12, b.H), 0.1),
+        lambda: b.random_state(4, 0, batch=1 << 20),
+        lambda: b.stack_states([b.zero_state(16)] * 256),
+        lambda: b.from_vector(np.broadcast_to(1.0, 1 << 24)),
+        lambda: tracer.jit(lambda angle: b.mat(layer(12, angle)))(0.1),
+    ],
+)
+def test_nothing_is_allocated_for_a_matrix_or_a_batch(make):
+    tracemalloc.start()
+    try:
+        with pytest.raises(MemoryError, match=r"needs 268,435,456 bytes \(256 MiB\)"):
+            make()
+        assert tracemalloc.get_traced_memory()[1] < 2e7
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_dump_may_be_for_a_larger_machine():
+    assert "16777216" in str(tracer.code_hlo(energy(24), 0.1))
+
+
+def test_a_sector_needs_no_room_for_the_state():
+    def cost(angle):
+        circuit = b.chain(b.put(50, 0, b.X), b.put(50, (0, 49), b.single_excitation(angle)))
+        return b.expect(b.pauli(50, "Z", [49]), b.apply(b.zero_state(50), circuit))
+
+    assert tracer.jit(cost)(0.3) == pytest.approx(np.cos(0.3))
