@@ -21,7 +21,7 @@ class UsageError(ValueError):
 class _Version(argparse.Action):
     """As argparse's own, which would look the version up in every run."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:
         try:
             print(parser.prog, importlib.metadata.version("hlo-tracer"))
         except importlib.metadata.PackageNotFoundError:
