@@ -161,7 +161,7 @@ def _check_keywords(options: Mapping[str, Any]) -> None:
         if name not in known:
             nearest = difflib.get_close_matches(name, every := [*of_the_run, "state", "dtype", *known], 1)
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(every)}"
-            raise TypeError(f"vqe has no keyword {name!r}: {hint}")
+            raise TypeError(f"vqe got an unexpected keyword argument {name!r}: {hint}")
 
 
 def _loop(

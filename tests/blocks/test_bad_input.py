@@ -95,7 +95,7 @@ def test_a_chain_of_an_array():
 
 
 def test_a_mistyped_keyword():
-    with pytest.raises(TypeError, match="vqe has no keyword 'max_iter': did you mean 'maxiter'"):
+    with pytest.raises(TypeError, match="vqe got an unexpected keyword argument 'max_iter': did you mean 'maxiter'"):
         b.vqe(b.Z, b.Ry, [0.1], max_iter=3)
 
 
