@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import numbers
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -136,9 +135,9 @@ class Composite(Block):
     """A block that is made of others. They may nest to any depth, so nothing here recurses."""
 
     # Slots, since `vars` is what makes two blocks equal.
-    __slots__ = ("_adjoint_of", "_records")
+    __slots__ = ("_adjoint_of", "_flat_form")
     _adjoint_of: Block
-    _records: tuple[Any, ...]
+    _flat_form: tuple[Any, ...]
 
     def held(self) -> Sequence[Block]:
         """Its children, with chains and sums still nested as they were built."""
@@ -182,14 +181,14 @@ class Composite(Block):
     @property
     def _flat(self) -> tuple[Any, ...]:
         """For the tracer and pickle, which do recurse."""
-        if not hasattr(self, "_records"):
-            object.__setattr__(self, "_records", _records_of(self))
-        return self._records
+        if not hasattr(self, "_flat_form"):
+            object.__setattr__(self, "_flat_form", _flattened(self))
+        return self._flat_form
 
     @_flat.setter
-    def _flat(self, records: tuple[Any, ...]) -> None:
-        vars(self).update(vars(_from_records(records)))
-        object.__setattr__(self, "_records", records)
+    def _flat(self, flat: tuple[Any, ...]) -> None:
+        vars(self).update(vars(_unflattened(*flat)))
+        object.__setattr__(self, "_flat_form", flat)
 
 
 class _Sequence(Composite):
@@ -362,37 +361,39 @@ def folded(
     return results[id(block)]
 
 
-@dataclasses.dataclass(frozen=True)
-class _Layout(tracer.Static):
-    cls: type[Composite]
-    children: tuple[int, ...]
-    names: tuple[str, ...]
+class _Layout(tuple[Any, ...], tracer.Static):
+    """Each part after its children: None for a leaf, or else its class, its children's numbers and its fields."""
 
 
-def _records_of(block: Block) -> tuple[Any, ...]:
-    """Each part after its children. A composite is its layout, which numbers them, and its other fields."""
-    records: list[Any] = []
+def _flattened(block: Block) -> tuple[Any, ...]:
+    """The layout, and then what may be traced: the leaves, and the fields that the layout has as None."""
+    entries: list[Any] = []
+    values: list[Any] = []
 
     def number(part: Block, children: list[int]) -> int:
         if isinstance(part, Composite):
-            names = sorted(vars(part).keys() - _CHILDREN)
-            records.append((_Layout(type(part), tuple(children), tuple(names)), *(vars(part)[name] for name in names)))
+            own = {name: vars(part)[name] for name in sorted(vars(part).keys() - _CHILDREN)}
+            fields = tuple((name, item if type(item) in (int, str, tuple) else None) for name, item in own.items())
+            entries.append((type(part), tuple(children), fields))
+            values.extend(own[name] for name, item in fields if item is None)
         else:
-            records.append(part)
-        return len(records) - 1
+            entries.append(None)
+            values.append(part)
+        return len(entries) - 1
 
     folded(block, number)
-    return tuple(records)
+    return _Layout(entries), *values
 
 
-def _from_records(records: Sequence[Any]) -> Block:
-    parts: list[Block] = []
-    for record in records:
-        if type(record) is tuple:
-            layout, *fields = record
-            vars(shell := object.__new__(layout.cls)).update(zip(layout.names, fields))
-            record = shell.with_children([parts[number] for number in layout.children])
-        parts.append(record)
+def _unflattened(layout: _Layout, *values: Any) -> Block:
+    parts, rest = list[Block](), iter(values)
+    for entry in layout:
+        if entry is None:
+            parts.append(next(rest))
+            continue
+        cls, children, fields = entry
+        vars(shell := object.__new__(cls)).update((name, next(rest) if item is None else item) for name, item in fields)
+        parts.append(shell.with_children([parts[number] for number in children]))
     return parts[-1]
 
 
