@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,10 @@ import tracer
 Array: TypeAlias = Any  # a NumPy array or number, or a traced one
 Qubits: TypeAlias = tuple[int, ...]
 Controls: TypeAlias = tuple[tuple[int, int], ...]  # each qubit, with the value that it must have
+R = TypeVar("R")
+
+_CHILDREN = {"block", "blocks"}  # the fields that hold them
+_DEEPEST_INDENT = 40  # or the text of a deep tree would grow with the square of its depth
 
 
 class Placed(NamedTuple):
@@ -44,6 +49,9 @@ class Block:
     def __tracer_state__(self) -> dict[str, Any]:
         return vars(self)
 
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def __tracer_reads__(self) -> list[Any]:
         return list({item for item in held_by(self) if isinstance(item, tracer.Static)})
 
@@ -57,7 +65,7 @@ class Block:
 
     def conjugate(self) -> Block:
         """The block whose matrix has the conjugate elements."""
-        return self.with_children([child.conjugate() for child in self.children()])
+        return self
 
     def with_children(self, children: Sequence[Block]) -> Block:
         return self
@@ -118,7 +126,67 @@ class Block:
         return Scale(1 / scalar(divisor, "a divisor"), self)
 
 
-class _Sequence(Block):
+class Composite(Block):
+    """A block that is made of others. They may nest to any depth, so nothing here recurses."""
+
+    # Slots, since `vars` is what makes two blocks equal.
+    __slots__ = ("_adjoint_of", "_flat_form")
+    _adjoint_of: Block
+    _flat_form: tuple[Any, ...]
+
+    def held(self) -> Sequence[Block]:
+        """Its children, with chains and sums still nested as they were built."""
+        return self.children()
+
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return self.with_children(adjoints)
+
+    def conjugate_from(self, conjugates: Sequence[Block]) -> Block:
+        return self.with_children(conjugates)
+
+    def adjoint(self) -> Block:
+        """Each adjoint remembers its source, so that `c = chain(c, gate).adjoint()` takes constant time."""
+
+        def of(part: Block, adjoints: list[Block]) -> Block:
+            if not isinstance(part, Composite):
+                return part.adjoint()
+            if hasattr(part, "_adjoint_of"):
+                return part._adjoint_of
+            object.__setattr__(result := part.adjoint_from(adjoints), "_adjoint_of", part)
+            return result
+
+        return folded(
+            self, of, lambda b: b.held() if isinstance(b, Composite) and not hasattr(b, "_adjoint_of") else ()
+        )
+
+    def conjugate(self) -> Block:
+        return folded(
+            self, lambda part, of: part.conjugate_from(of) if isinstance(part, Composite) else part.conjugate()
+        )
+
+    def __tracer_state__(self) -> dict[str, Any]:
+        return {"_flat": self._flat}
+
+    __getstate__ = __tracer_state__
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, item in state.items():
+            object.__setattr__(self, name, item)
+
+    @property
+    def _flat(self) -> tuple[Any, ...]:
+        """For the tracer and pickle, which do recurse."""
+        if not hasattr(self, "_flat_form"):
+            object.__setattr__(self, "_flat_form", _flattened(self))
+        return self._flat_form
+
+    @_flat.setter
+    def _flat(self, flat: tuple[Any, ...]) -> None:
+        vars(self).update(vars(_unflattened(*flat)))
+        object.__setattr__(self, "_flat_form", flat)
+
+
+class _Sequence(Composite):
     """Blocks of one size. They stay nested as they were built, so that `c = chain(c, gate)` takes constant time."""
 
     blocks: tuple[Block, ...]
@@ -144,13 +212,11 @@ class _Sequence(Block):
                 flat.append(block)
         return flat
 
+    def held(self) -> Sequence[Block]:
+        return self.blocks
+
     def with_children(self, children: Sequence[Block]) -> Block:
         return self.replaced(blocks=tuple(children))
-
-    def __tracer_state__(self) -> dict[str, Any]:
-        if any(type(block) is type(self) for block in self.blocks):
-            self._set(blocks=tuple(self.children()))
-        return vars(self)
 
 
 class Chain(_Sequence):
@@ -159,8 +225,8 @@ class Chain(_Sequence):
     def parts(self, qubits: Qubits, controls: Controls) -> Sequence[Placed]:
         return [Placed(block, qubits, controls) for block in self.blocks]
 
-    def adjoint(self) -> Block:
-        return Chain([block.adjoint() for block in reversed(self.children())], self.nqubits)
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return self.with_children(adjoints[::-1])
 
 
 class Add(_Sequence):
@@ -169,11 +235,8 @@ class Add(_Sequence):
     def label(self) -> str:
         return "sum"
 
-    def adjoint(self) -> Block:
-        return Add([block.adjoint() for block in self.children()], self.nqubits)
 
-
-class Wrapper(Block):
+class Wrapper(Composite):
     """A block that is made of one other."""
 
     block: Block
@@ -183,9 +246,6 @@ class Wrapper(Block):
 
     def with_children(self, children: Sequence[Block]) -> Block:
         return self.replaced(block=children[0])
-
-    def adjoint(self) -> Block:
-        return self.replaced(block=self.block.adjoint())
 
 
 class Scale(Wrapper):
@@ -202,11 +262,11 @@ class Scale(Wrapper):
     def label(self) -> str:
         return f"{show(self.weight)} *"
 
-    def adjoint(self) -> Block:
-        return Scale(np.conj(self.weight), self.block.adjoint())
+    def adjoint_from(self, adjoints: Sequence[Block]) -> Block:
+        return Scale(np.conj(self.weight), adjoints[0])
 
-    def conjugate(self) -> Block:
-        return Scale(np.conj(self.weight), self.block.conjugate())
+    def conjugate_from(self, conjugates: Sequence[Block]) -> Block:
+        return Scale(np.conj(self.weight), conjugates[0])
 
 
 def checked(block: Any) -> Block:
@@ -263,6 +323,11 @@ def show(number: Array) -> str:
     return "traced" if tracer.is_traced(number) else str(number) if np.ndim(number) else f"{number:.6g}"
 
 
+def printable(text: str) -> str:
+    """On one line, with escapes for the characters that would steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def walk(block: Block) -> Iterator[Block]:
     """The block and all that it is made of, each before its children."""
     pending = [block]
@@ -272,11 +337,66 @@ def walk(block: Block) -> Iterator[Block]:
         pending += reversed(block.children())
 
 
+def folded(
+    block: Block,
+    combine: Callable[[Block, list[R]], R],
+    children: Callable[[Block], Sequence[Block]] = operator.methodcaller("children"),
+) -> R:
+    """`combine(block, the results of its children)` from the leaves up, once for a part that is used many times."""
+    results: dict[int, R] = {}
+    pending: list[tuple[Block, Sequence[Block] | None]] = [(block, None)]
+    while pending:
+        part, inside = pending.pop()
+        if id(part) in results:
+            continue
+        if inside is None and (inside := children(part)):
+            pending += [(part, inside), *((child, None) for child in reversed(inside))]
+        else:
+            results[id(part)] = combine(part, [results[id(child)] for child in inside])
+    return results[id(block)]
+
+
+class _Layout(tuple[Any, ...], tracer.Static):
+    """Each part after its children: None for a leaf, or else its class, its children's numbers and its fields."""
+
+
+def _flattened(block: Block) -> tuple[Any, ...]:
+    """The layout, and then what may be traced: the leaves, and the fields that the layout has as None."""
+    entries: list[Any] = []
+    values: list[Any] = []
+
+    def number(part: Block, children: list[int]) -> int:
+        if isinstance(part, Composite):
+            own = {name: vars(part)[name] for name in sorted(vars(part).keys() - _CHILDREN)}
+            fields = tuple((name, item if type(item) in (int, str, tuple) else None) for name, item in own.items())
+            entries.append((type(part), tuple(children), fields))
+            values.extend(own[name] for name, item in fields if item is None)
+        else:
+            entries.append(None)
+            values.append(part)
+        return len(entries) - 1
+
+    folded(block, number)
+    return _Layout(entries), *values
+
+
+def _unflattened(layout: _Layout, *values: Any) -> Block:
+    parts, rest = list[Block](), iter(values)
+    for entry in layout:
+        if entry is None:
+            parts.append(next(rest))
+            continue
+        cls, children, fields = entry
+        vars(shell := object.__new__(cls)).update((name, next(rest) if item is None else item) for name, item in fields)
+        parts.append(shell.with_children([parts[number] for number in children]))
+    return parts[-1]
+
+
 def held_by(block: Block) -> Iterator[Any]:
     """What the block and its parts hold, down into the operators that they are made from."""
     for part in walk(block):
         for name, item in vars(part).items():
-            if name not in ("block", "blocks") and not isinstance(part, tracer.Static):
+            if name not in _CHILDREN and not isinstance(part, tracer.Static):
                 yield from held_by(item) if isinstance(item, Block) else item if type(item) is tuple else [item]
 
 
@@ -284,7 +404,7 @@ def _structure(block: Block) -> Hashable:
     def own(part: Block) -> Any:
         if isinstance(part, tracer.Static):
             return part
-        fields = sorted(vars(part).keys() - {"block", "blocks"})
+        fields = sorted(vars(part).keys() - _CHILDREN)
         return type(part), len(part.children()), *(fingerprint(vars(part)[name]) for name in fields)
 
     return tuple(map(own, walk(block)))
@@ -306,12 +426,17 @@ def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls
 
 
 def tree_lines(block: Block) -> Iterator[str]:
-    label, children = block.label(), block.children()
-    while len(children) == 1 and not isinstance(block, _Sequence):
-        (block,) = children
-        label, children = f"{label} {block.label()}", block.children()
-    yield label
-    for number, child in enumerate(children, 1):
-        first, later = ("└─ ", "   ") if number == len(children) else ("├─ ", "│  ")
-        for row, line in enumerate(tree_lines(child)):
-            yield (later if row else first) + line
+    pending = [(block, "", "", 0)]  # each with the start of its own line, and of its children's
+    while pending:
+        block, start, indent, level = pending.pop()
+        labels, children = [block.label()], block.children()
+        while len(children) == 1 and not isinstance(block, _Sequence):
+            (block,) = children
+            labels.append(block.label())
+            children = block.children()
+        yield start + printable(" ".join(labels))
+        for number, child in enumerate(reversed(children)):
+            first, later = ("├─ ", "│  ") if number else ("└─ ", "   ")
+            if level >= _DEEPEST_INDENT:
+                first, later = f"[{level + 1}] {first}", ""
+            pending.append((child, indent + first, indent + later, level + 1))

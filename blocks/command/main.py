@@ -14,7 +14,7 @@ import tracer
 from blocks.circuits.block import Array
 from blocks.command import outputs
 from blocks.command.ansatzes import Ansatz, ansatz_file, load_ansatz
-from blocks.command.options import parse, refuse, taken
+from blocks.command.options import UsageError, parse, refuse, taken
 from blocks.command.problems import Problem, load_problem
 from blocks.extras import require
 from blocks.simulator.application import apply
@@ -27,7 +27,9 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return _run(parse(argv))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"hlo-vqe: warning: {message}", file=sys.stderr)
+            return _run(parse(argv))
     except KeyboardInterrupt:
         print("hlo-vqe: interrupted", file=sys.stderr)
         return _INTERRUPTED
@@ -38,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _complain(error: Exception) -> int:
     kind = "" if isinstance(error, ValueError | OSError | ImportError) else f"{type(error).__name__}: "
     print(f"hlo-vqe: {kind}{' '.join(str(error).split())}", file=sys.stderr)
-    return 1
+    return 2 if isinstance(error, UsageError) else 1
 
 
 def _run(given: argparse.Namespace) -> int:
@@ -76,7 +78,7 @@ def _optimizer(given: argparse.Namespace) -> Any:
         refuse(given, ["rate"], "but with adam or natural-gradient")
         return given.optimizer or "L-BFGS-B"
     if given.rate == 0:
-        raise ValueError("--rate must be more than 0")
+        raise UsageError("--rate must be more than 0")
     kind = require("optax", "optax").adam if given.optimizer == "adam" else NaturalGradient
     return kind(0.05 if given.rate is None else given.rate)
 
@@ -85,14 +87,14 @@ def _minimize(
     given: argparse.Namespace, problem: Problem, ansatz: Ansatz | None, optimizer: Any
 ) -> tuple[Ansatz, VQEResult]:
     settings = {"progress": not given.quiet, **taken(given, "maxiter", "tol", "device", "checkpoint")}
+    warnings.simplefilter("ignore", RuntimeWarning)  # the status tells of a NaN
     if ansatz is None:
         assert problem.molecule is not None
         grown = problem.molecule.adapt_vqe(**settings)
         return Ansatz("adapt", grown.ansatz, grown.parameters), grown
     if problem.molecule and not ansatz.x0.size:
         return ansatz, problem.molecule.vqe()
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # the status tells of a NaN
-        return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
+    return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
 
 
 def _record(problem: Problem, ansatz: Ansatz, result: VQEResult, exact: float | None) -> dict[str, Any]:

@@ -9,11 +9,13 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Array, Qubits
 from blocks.circuits.composites import Locations
+from blocks.simulator import sizes
 from blocks.simulator.sampling import by_qubits, chosen_qubits
 from blocks.simulator.state import DensityMatrix, State, checked_state, mixed, over_batch
 
 
 def _reduced(state: State, kept: Qubits) -> Array:
+    sizes.require_room("density matrix", len(kept), state.dtype, state.batch_shape, plain_copies=1)
     if isinstance(state, DensityMatrix):
         return np.einsum("...aibi->...ab", by_qubits(by_qubits(state.elements(), kept), kept, -3))
     rows = by_qubits(state.flat(), kept)
@@ -28,7 +30,7 @@ def partial_trace(state: State, qubits: Locations) -> DensityMatrix:
     """The state of the other qubits, which keep their order, once these are traced out."""
     if not (kept := _others(state, chosen_qubits(state, qubits))):
         raise ValueError("a partial trace must leave at least one qubit")
-    return DensityMatrix(len(kept), state.dtype, _reduced(state, kept).reshape(*state.batch_shape, -1))
+    return DensityMatrix(len(kept), state.dtype, _reduced(state, kept).reshape(*state.batch_shape, 4 ** len(kept)))
 
 
 def _significant(eigenvalues: Array) -> Array:
