@@ -3,6 +3,7 @@
 import functools
 import sys
 import sysconfig
+import traceback
 from pathlib import Path
 from types import FrameType
 
@@ -41,16 +42,22 @@ def user_line() -> tuple[str, int] | None:
     return None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
 
 
-def at_user_line(message: str) -> str:
-    line = user_line()
+def user_line_of(error: BaseException) -> tuple[str, int] | None:
+    """The innermost line of an error's traceback that is not a library's."""
+    lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    return next((line for line in reversed(lines) if not is_library_file(line[0])), None)
+
+
+def at_user_line(message: str, line: tuple[str, int] | None = None) -> str:
+    line = line or user_line()
     return message if line is None else f"{message} (at {line[0]}:{line[1]})"
 
 
 class TraceError(TypeError):
     """The function does something that a compiled program cannot do."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(at_user_line(message))
+    def __init__(self, message: str, line: tuple[str, int] | None = None) -> None:
+        super().__init__(at_user_line(message, line))
 
 
 class ModuleError(ValueError):

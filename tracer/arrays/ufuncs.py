@@ -66,7 +66,7 @@ def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, An
         if type(item) is TracedArray:
             if (
                 item.buffer.known is not None
-                or item.kind == "number"
+                or (item.kind == "number" and item.buffer.dtype.char != "d")
                 or (item.region and not layouts.is_row_major(item))
             ):
                 return None

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracer.captures.paths import paths_used
+from tracer.captures.paths import Path, paths_used
 from tracer.errors import is_built_on_tracer, is_library_file
 from tracer.tracing import trees
 from tracer.tracing.array import TracedArray
@@ -22,6 +22,7 @@ from tracer.tracing.concrete import ConcreteArray
 MISSING = object()
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
+_TABLE_ENTRIES = frozenset({type(None), bool, int, float, complex, str})  # what `marshal` writes with its type
 _COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque)
 # A function that only adds to a collection, as a log does, does not depend on what is in it.
 _ADDING_METHODS = frozenset({"append", "appendleft", "extend", "add"})
@@ -58,10 +59,14 @@ def _attribute_slot(owner: Any, name: str) -> Slot:
 
 
 class Reach:
-    """The places that hold what `roots` can read. The code of installed libraries is taken to be constant."""
+    """The places that hold what `roots` can read. The code of installed libraries is taken to be constant.
+
+    With `only_read`, it leaves out what a function updates and never reads.
+    """
 
     def __init__(self, roots: Iterable[Any], only_read: bool = False) -> None:
-        self._only_read = only_read
+        self.only_read = only_read
+        self._left_out: list[tuple[types.FunctionType, Path]] = []
         self.entries: dict[tuple[int, Any], Mapping[Any, Any]] = {}  # by (id of the mapping, key)
         self.globals: dict[tuple[int, Any], dict[str, Any]] = {}  # the entries that are global variables
         self.cells: list[types.CellType] = []
@@ -74,6 +79,16 @@ class Reach:
         self._pending = list(roots)
         # A user's own package may be installed too.
         self._own_packages = {_package(_innermost(root)) for root in self._pending[:1]} - {"numpy", "scipy", "jax"}
+        self._walk()
+
+    def add_updated(self) -> None:
+        """Go on to what `only_read` left out."""
+        self.only_read = False
+        while self._left_out:
+            self._visit_path(*self._left_out.pop())
+        self._walk()
+
+    def _walk(self) -> None:
         while self._pending:
             item = self._pending.pop()
             if type(item) not in _ATOMS and id(item) not in self._seen:
@@ -125,21 +140,24 @@ class Reach:
             self._visit_object(item)
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
         if not self._is_users(function):  # but it may wrap a user's function
-            self._pending += [item for item in map(cell_contents, cells.values()) if callable(item)]
+            self._pending += [item for item in map(cell_contents, function.__closure__ or ()) if callable(item)]
             self._pending.append(getattr(function, "__wrapped__", None))
             return
         self._pending += [function.__defaults__, function.__kwdefaults__]
-        for is_global, name, steps, is_read in paths_used(function.__code__):
-            if self._only_read and not is_read:
-                continue
-            if is_global:
-                self.globals[id(function.__globals__), name] = function.__globals__
-                self._follow(self._entry(function.__globals__, name), steps)
-            else:
-                self.cells.append(cells[name])
-                self._follow(cell_contents(cells[name]), steps)
+        for path in paths_used(function.__code__):
+            self._visit_path(function, path)
+
+    def _visit_path(self, function: types.FunctionType, path: Path) -> None:
+        if self.only_read and not path.is_read:
+            self._left_out.append((function, path))
+        elif path.is_global:
+            self.globals[id(function.__globals__), path.name] = function.__globals__
+            self._follow(self._entry(function.__globals__, path.name), path.steps)
+        else:
+            cell = (function.__closure__ or ())[function.__code__.co_freevars.index(path.name)]
+            self.cells.append(cell)
+            self._follow(cell_contents(cell), path.steps)
 
     def _follow(self, item: Any, steps: Iterable[tuple[str, Any]]) -> None:
         for kind, key in steps:
@@ -173,7 +191,8 @@ class Reach:
 
     def _visit_namespace(self, namespace: type | types.ModuleType) -> None:
         if self._is_users(namespace):
-            names = [name for name, item in vars(namespace).items() if callable(item) or not name.startswith("__")]
+            members = vars(namespace).copy()  # another thread's trace may add a stand-in to it
+            names = [name for name, item in members.items() if callable(item) or not name.startswith("__")]
             self._pending += [self._entry(vars(namespace), name) for name in names]
             self._pending += getattr(namespace, "__bases__", ())
 
@@ -235,4 +254,4 @@ def _count_of_atoms(item: Any, depth: int = 4) -> float:
     """In a shallow nest of lists and tuples. Negative if it holds anything else."""
     if type(item) in (list, tuple) and depth:
         return sum(_count_of_atoms(child, depth - 1) for child in item)
-    return 1 if type(item) in _ATOMS else -np.inf
+    return 1 if type(item) in _TABLE_ENTRIES else -np.inf

@@ -1,9 +1,9 @@
 """Telling whether anything that a function reads from outside has changed since it was traced."""
 
+import marshal
 import operator
 import pickle
 import random
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,22 @@ from tracer.captures.stand_ins import original_of
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
 
+# Unlike `==`, marshal tells 1 from 1.0 and 0.0 from -0.0. Its later versions also depend on reference counts.
+_MARSHAL_VERSION = 2
+
 
 class Snapshot:
-    """With `only_read`, it leaves out what the function updates and never reads."""
+    """What is within a reach, as it is now."""
 
-    def __init__(self, roots: Iterable[Any], only_read: bool = True) -> None:
-        reach = Reach(roots, only_read)
+    def __init__(self, reach: Reach) -> None:
         self._generators = [(generator, state_of(generator)) for generator in reach.generators]
         # Where an iterator stands cannot be seen, so it may always have moved.
-        self.is_volatile = only_read and bool(reach.iterators)
+        self.is_volatile = reach.only_read and bool(reach.iterators)
         # Some trace, perhaps another thread's, may have stand-ins in place now or at a later check.
         self._entries = [(item, key, original_of(item.get(key, MISSING))) for (_, key), item in reach.entries.items()]
         self._cells = list({id(cell): (cell, original_of(cell_contents(cell))) for cell in reach.cells}.values())
         self._containers = [(container, children(container)) for container in reach.containers]
-        self._tables, self._table_copies = reach.tables, _copy_lists(reach.tables)
+        self._tables, self._table_bytes = list(reach.tables), marshal.dumps(reach.tables, _MARSHAL_VERSION)
         self._arrays = [(array, _fingerprint(array)) for array in reach.arrays if not _is_frozen(array)]
 
     def has_changed(self, ignoring_traced: bool = False) -> bool:
@@ -44,9 +46,9 @@ class Snapshot:
             if len(new := children(container)) != len(old) or not all(map(operator.is_, new, old)):
                 return True
         try:
-            if self._tables != self._table_copies:
+            if self._tables and marshal.dumps(self._tables, _MARSHAL_VERSION) != self._table_bytes:
                 return True
-        except ValueError:  # an array has taken a number's place
+        except ValueError:  # some other object has taken a number's place
             return True
         for array, old in self._arrays:
             if _fingerprint(array) != old and not (ignoring_traced and is_traced(array)):
@@ -64,10 +66,6 @@ def _is_equivalent(new: Any, old: Any) -> bool:
     if original_of(new) is old:
         return True
     return type(new) is type(old) and type(old) in (int, float, complex, str) and repr(new) == repr(old)
-
-
-def _copy_lists(item: Any) -> Any:
-    return type(item)(map(_copy_lists, item)) if type(item) in (list, tuple) else item
 
 
 def _is_frozen(array: Any) -> bool:

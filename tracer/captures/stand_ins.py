@@ -95,6 +95,8 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
 _BUILTINS = {"max": _extreme(builtins.max, operator.gt), "min": _extreme(builtins.min, operator.lt)}
 # By the ids of the stand-ins, which live for ever.
 _originals: dict[int, Any] = {id(stand_in): MISSING for stand_in in _BUILTINS.values()}
+_stand_ins: dict[Any, Any] = {}
+_lock = threading.RLock()
 
 
 def _has_stand_in(item: Any) -> bool:
@@ -107,11 +109,12 @@ def _has_stand_in(item: Any) -> bool:
     return is_numpys or item in _MATH
 
 
-@functools.cache
 def _stand_in(item: Any) -> Any:
-    stand_in = _Module(item) if isinstance(item, types.ModuleType) else _function_stand_in(item)
-    _originals[id(stand_in)] = item
-    return stand_in
+    with _lock:  # a second stand-in for one item would die, and leave its id to some other object
+        if item not in _stand_ins:
+            _stand_ins[item] = _Module(item) if isinstance(item, types.ModuleType) else _function_stand_in(item)
+            _originals[id(_stand_ins[item])] = item
+        return _stand_ins[item]
 
 
 def _function_stand_in(item: Any) -> Any:
@@ -126,7 +129,6 @@ def _function_stand_in(item: Any) -> Any:
     return function
 
 
-_lock = threading.Lock()
 _traces_using: collections.Counter[Any] = collections.Counter()
 
 
@@ -136,8 +138,7 @@ def standing_in(reach: Reach) -> Iterator[None]:
     with _lock:
         slots = [slot for slot in reach.variables() if _stand_in_for(slot.identity[1], slot.get()) is not None]
         for identity, get, put in slots:
-            if not _traces_using[identity]:
-                put(_stand_in_for(identity[1], get()))
+            put(_stand_in_for(identity[1], get()))
             _traces_using[identity] += 1
     try:
         yield

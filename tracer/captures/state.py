@@ -39,7 +39,7 @@ def keeping_state(reach: Reach) -> Iterator[None]:
 @contextlib.contextmanager
 def without_side_effects(function: Callable[..., Any], args: Any, role: str) -> Iterator[None]:
     """Raise if a body that runs a number of times unknown to Python changes anything that is not a traced array."""
-    snapshot = Snapshot([function, args], only_read=False)
+    snapshot = Snapshot(Reach([function, args]))
     yield
     if snapshot.has_changed(ignoring_traced=True):
         raise TraceError(

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
+from tracer.captures.reach import Reach
 from tracer.captures.snapshot import Snapshot
 from tracer.passes.pipeline import Pipeline, parse
 from tracer.tracing import calls
@@ -61,7 +62,7 @@ def trace_once(
         traced, outcome, snapshot = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():
             return traced, outcome
-    snapshot = Snapshot([function, *arguments.statics])
+    snapshot = Snapshot(Reach([function, *arguments.statics], only_read=True))
     traced, outcome = calls.trace_call(function, name, arguments.node, arguments.specs, traits)
     cache[key] = traced, outcome, snapshot
     return traced, outcome

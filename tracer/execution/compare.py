@@ -32,7 +32,7 @@ def compare(
     `xla` adds the op count after XLA. `timing` adds the seconds to trace and compile, and of the median run.
     """
     if options.keys() & {"fuse", "inline", "pipeline", "optimize"}:
-        raise ValueError("compare sets the pipeline itself: it only takes the options order and device")
+        raise ValueError("compare sets the pipeline itself: it only takes the options order, device and max_ops")
     leaves = trees.flatten(args)[0]
     return Table(
         measure(

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import NamedSharding
 
 from tracer.captures.reach import Reach
 from tracer.errors import TraceError
@@ -20,23 +21,23 @@ def device_of(arguments: Arguments) -> Any:
     """Where the arguments are, if any of them is on a mesh or else on a device."""
     on_device = (leaf for leaf in arguments.leaves if isinstance(leaf, ConcreteArray | jax.Array))
     places = [leaf.device for leaf in on_device]
-    return devices.whole(max(places, key=lambda place: hasattr(place, "mesh"), default=None))
+    return devices.whole(max(places, key=lambda place: isinstance(place, NamedSharding), default=None))
 
 
 class CompiledCall:
     def __init__(
-        self, function: Callable[..., Any], arguments: Arguments, options: Options, share: bool = False
+        self, function: Callable[..., Any], arguments: Arguments, options: Options, reach: Reach, share: bool = False
     ) -> None:
         """With `share`, it is compiled for arguments that overlap in memory just as these do."""
         self._function, self._options, self._shares = function, options, share
         parameters, places = aliasing.share(arguments.leaves) if share else (arguments.leaves, ())
         shared = ([calls.spec_of(parameter) for parameter in parameters], places) if share else None
         device = options.device or device_of(arguments)
-        module, self._outcome = lowering.lower_call(function, arguments, options, device, shared)
+        module, self._outcome = lowering.lower_call(function, arguments, options, device, shared, reach=reach)
         if any(isinstance(parameters[number], jax.Array) for number in self._outcome.mutated):
             raise TraceError("a JAX array cannot be written to: pass a NumPy array, or one from tracer.to_device")
         # A write to one of these would have to show in the constants that it was traced as.
-        self._captured = Reach(lowering.roots(function, arguments)).arrays if self._outcome.mutated else []
+        self._captured = reach.arrays if self._outcome.mutated else []
         self._on_device = [i for i, item in enumerate(parameters) if isinstance(item, ConcreteArray | jax.Array)]
         self._gives_concrete = any(isinstance(item, ConcreteArray) for item in parameters)
         donated = [number for number in self._outcome.mutated if number in self._on_device]
@@ -45,7 +46,7 @@ class CompiledCall:
             place: self._shardings[number] for number, place in self._outcome.mutated.items() if number in donated
         }
         self.executable = Executable(module, device, donated, self._shardings, updated, not self._on_device)
-        self._is_placed_by_arguments = options.device is None and not hasattr(device, "mesh")
+        self._is_placed_by_arguments = options.device is None and not isinstance(device, NamedSharding)
         self._for_overlaps: dict[Any, CompiledCall] = {}
         self._converted = [i for i, item in enumerate(parameters) if type(item) is not np.ndarray]
         self._scalars = [(i, spec.kind) for i, spec in enumerate(self._outcome.specs) if spec.kind != "array"]
@@ -62,12 +63,13 @@ class CompiledCall:
         for number in self._converted:
             arrays[number] = self._array_for(arrays[number], self._shardings[number])
         outputs = self.executable(arrays, to_numpy=not self._on_device)
+        for number, place in outcome.mutated.items():  # before any wait, which Ctrl-C may end: the old data is gone
+            if isinstance(parameters[number], ConcreteArray):
+                parameters[number].update(outputs[place])
         if self._on_device and any(isinstance(array, np.ndarray) and array.shape for array in arrays):
             jax.block_until_ready(outputs)  # XLA may be reading NumPy's memory, which the caller is free to change
         for number, place in outcome.mutated.items():
-            if isinstance(parameters[number], ConcreteArray):
-                parameters[number].update(outputs[place])
-            else:
+            if not isinstance(parameters[number], ConcreteArray):
                 parameters[number][...] = outputs[place]
         return outcome.rebuild(arguments, self._results(outputs))
 
@@ -100,5 +102,6 @@ class CompiledCall:
     def _with_overlaps(self, arguments: Arguments) -> "CompiledCall":
         places = aliasing.share(arguments.leaves)[1]
         if places not in self._for_overlaps:
-            self._for_overlaps[places] = CompiledCall(self._function, arguments, self._options, share=True)
+            reach = Reach(lowering.roots(self._function, arguments))
+            self._for_overlaps[places] = CompiledCall(self._function, arguments, self._options, reach, share=True)
         return self._for_overlaps[places]

@@ -13,11 +13,13 @@ import jax.extend.core
 import numpy as np
 from jax.extend.mlir import ir
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding
 
+from tracer.captures.reach import Reach
 from tracer.derivatives import batching as our_batching
 from tracer.derivatives import calculus
 from tracer.errors import TraceError
-from tracer.execution import devices, lowering, xla
+from tracer.execution import devices, lowering, xla, xla_faults
 from tracer.execution.options import Options
 from tracer.ir import editing
 from tracer.ir.convention import Convention, convention_of
@@ -25,29 +27,37 @@ from tracer.tracing import calls, operands, ops
 from tracer.tracing.array import wrap
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import Value, local_device
+from tracer.tracing.introspection import platform_of
 
 
 class Opaque:
     """A function from flat traced arrays to a list of them, compiled for the types that JAX binds it with."""
 
-    def __init__(self, function: Callable[..., list[Any]], reachable: Sequence[Any], options: Options) -> None:
-        self.function, self.reachable, self.options = function, reachable, options
-        self.eager = jax.jit(functools.partial(_call.bind, opaque=self))
+    def __init__(self, function: Callable[..., list[Any]], reach: Reach, options: Options) -> None:
+        self._function, self.reach, self.options = function, reach, options
+        self.eager = jax.jit(functools.partial(_run, opaque=self))
         self._modules: dict[Any, ir.Module] = {}
         self._derived: dict[Any, Opaque] = {}
+
+    def __call__(self, *arrays: Any) -> list[Any]:
+        """Being callable, it is not kept alive by JAX's caches."""
+        return self._function(*arrays)
 
     def module(self, arrays: Sequence[Any]) -> ir.Module:
         types = tuple((array.shape, array.dtype) for array in arrays)
         if types not in self._modules:
 
             def body(values: list[Value]) -> list[Value]:
-                return [operands.value_of(result) for result in self.function(*map(wrap, values))]
+                return [operands.value_of(result) for result in self(*map(wrap, values))]
 
-            self._modules[types] = lowering.lower(body, types, self.reachable, self.options)
+            module = lowering.lower(body, types, self.reach, self.options)
+            if xla_faults.IS_AFFECTED and platform_of(self.options.device) == "cpu":
+                xla_faults.keep_nans(module)
+            self._modules[types] = module
         return self._modules[types]
 
     def derived(self, key: Any, function: Callable[..., list[Any]]) -> "Opaque":
-        return self._derived.setdefault(key, Opaque(function, self.reachable, self.options))
+        return self._derived.setdefault(key, Opaque(function, self.reach, self.options))
 
 
 _call = jax.extend.core.Primitive("compiled_function")
@@ -62,7 +72,7 @@ def _result_types(*arrays: Any, opaque: Opaque) -> list[Any]:
 
 def _run(*arrays: Any, opaque: Opaque) -> list[Any]:
     module = opaque.module(arrays)
-    results = xla.run_module.bind(*arrays, module=module)
+    results = xla.run_module(module, *arrays)
     convention = convention_of(editing.entry_point(module))
     if convention.errors:
         report = functools.partial(_raise_error, convention)
@@ -100,7 +110,7 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, opaque: Opaque) -> 
 def _restricted(opaque: Opaque, arrays: Sequence[Any], inputs: Sequence[int], outputs: Sequence[int]) -> Any:
     def function(*chosen: Any) -> list[Any]:
         replaced = dict(zip(inputs, chosen))
-        results = opaque.function(*(replaced.get(i, array) for i, array in enumerate(arrays)))
+        results = opaque(*(replaced.get(i, array) for i, array in enumerate(arrays)))
         return [results[i] for i in outputs]
 
     return function
@@ -128,7 +138,7 @@ def _transpose(cotangents: Sequence[Any], *arrays: Any, opaque: Opaque) -> list[
 
 
 def _batch(arrays: Sequence[Any], axes: Sequence[Any], *, opaque: Opaque) -> Any:
-    batched = opaque.derived(("vmap", *axes), functools.partial(our_batching.vmap, opaque.function, tuple(axes), 0))
+    batched = opaque.derived(("vmap", *axes), functools.partial(our_batching.vmap, opaque, tuple(axes), 0))
     results = _call.bind(*arrays, opaque=batched)
     return results, [0] * len(results)
 
@@ -144,7 +154,9 @@ batching.primitive_batchers[_call] = _batch
 class CallInsideJax:
     """A call of `function` with arguments of one signature, some of which are JAX's tracers."""
 
-    def __init__(self, function: Callable[..., Any], arguments: calls.Arguments, options: Options) -> None:
+    def __init__(
+        self, function: Callable[..., Any], arguments: calls.Arguments, options: Options, reach: Reach
+    ) -> None:
         node, specs, is_x64 = arguments.node, arguments.specs, jax.enable_x64.value
         self._outcomes: list[calls.Outcome] = []
 
@@ -159,8 +171,8 @@ class CallInsideJax:
 
         if jax.sharding.get_abstract_mesh().manual_axes:  # the caller runs on each device by itself
             options = dataclasses.replace(options, device=local_device(options.device))
-        self._sharding = devices.whole(options.device) if hasattr(options.device, "mesh") else None
-        self._opaque = Opaque(flat, lowering.roots(function, arguments), options)
+        self._sharding = devices.whole(options.device) if isinstance(options.device, NamedSharding) else None
+        self._opaque = Opaque(flat, reach, options)
 
     def __call__(self, arguments: calls.Arguments) -> Any:
         leaves = [leaf.data if isinstance(leaf, ConcreteArray) else leaf for leaf in arguments.leaves]

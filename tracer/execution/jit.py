@@ -9,6 +9,7 @@ from typing import Any, overload
 import jax
 import numpy as np
 
+from tracer.captures.reach import Reach
 from tracer.captures.snapshot import Snapshot
 from tracer.captures.state import global_random_state
 from tracer.errors import TraceError
@@ -20,9 +21,13 @@ from tracer.execution.options import Options
 from tracer.passes.report import Report
 from tracer.tracing.array import is_traced
 from tracer.tracing.calls import Arguments
+from tracer.tracing.concrete import check_not_donated
 from tracer.tracing.frames import ESCAPED, is_tracing
 
 _MOST_SIGNATURES = 256
+
+# A compiled call, and the outside values that it holds for.
+_Entry = tuple[Callable[[Arguments], Any], Snapshot]
 
 
 class Compiled:
@@ -36,9 +41,8 @@ class Compiled:
             raise TypeError(f"expected a function, not {function!r}")
         functools.update_wrapper(self, function, updated=())
         self._function, self._options = function, options
-        self._calls: dict[Any, tuple[Callable[[Arguments], Any], list[Any]]] = {}
-        self._direct: dict[Any, Callable[[Any], Any]] = {}
-        self._snapshot = Snapshot([])
+        self._calls: dict[Any, _Entry] = {}
+        self._direct: dict[Any, tuple[Callable[[Any], Any], Snapshot]] = {}
         self._lock = threading.RLock()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -46,44 +50,42 @@ class Compiled:
             return self._function(*args, **kwargs)
         # Taking the arguments apart costs more than a small program does, so plain arrays skip that.
         key = None if kwargs else _key_of_plain_arrays(args)
-        if (direct := self._direct.get(key)) and not self._snapshot.has_changed():
-            return direct(args)
+        if (direct := self._direct.get(key)) and not direct[1].has_changed():
+            return direct[0](args)
         arguments = Arguments(args, kwargs)
-        call = self.prepare(arguments)
+        call, snapshot = self.prepare(arguments)
         if key is not None and isinstance(call, CompiledCall) and call.only_returns:
-            self._direct[key] = call.on_plain_arrays
+            self._direct[key] = call.on_plain_arrays, snapshot
         return call(arguments)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def prepare(self, arguments: Arguments) -> Callable[[Arguments], Any]:
+    def prepare(self, arguments: Arguments) -> _Entry:
         key = (arguments.node, arguments.specs, *map(_placement, arguments.leaves))
-        found = self._calls.get(key)
-        if found is not None and not self._snapshot.has_changed():
-            return found[0]
+        entry = self._calls.get(key)
+        if entry is not None and not entry[1].has_changed():
+            return entry
         with self._lock:
-            if self._snapshot.has_changed():
-                self._calls.clear()
-                self._direct.clear()
-            if key not in self._calls:
-                self._compile(key, arguments)
-            return self._calls[key][0]
+            entry = self._calls.get(key)  # another thread may have compiled it by now
+            if entry is None or entry[1].has_changed():
+                if key in self._calls or len(self._calls) >= _MOST_SIGNATURES:
+                    del self._calls[key if key in self._calls else next(iter(self._calls))]
+                    self._direct.clear()
+                entry = self._calls[key] = self._compile(arguments)
+            return entry
 
-    def _compile(self, key: Any, arguments: Arguments) -> None:
+    def _compile(self, arguments: Arguments) -> _Entry:
         if any(map(is_traced, arguments.leaves)):
             raise TraceError(ESCAPED)
-        is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
-        roots = lowering.roots(self._function, arguments)
+        reach = Reach(lowering.roots(self._function, arguments), only_read=True)
         # Taken before the trace: a function that advances what it reads must be traced again at its next call.
-        snapshot = Snapshot([*roots, *(root for _, others in self._calls.values() for root in others)])
-        random_state = global_random_state()
-        call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options)
+        snapshot, random_state = Snapshot(reach), global_random_state()
+        reach.add_updated()
+        is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
+        call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options, reach)
         snapshot.is_volatile |= random_state != global_random_state()
-        if len(self._calls) >= _MOST_SIGNATURES:
-            del self._calls[next(iter(self._calls))]
-            self._direct.clear()
-        self._calls[key], self._snapshot = (call, roots), snapshot
+        return call, snapshot
 
 
 def _key_of_plain_arrays(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
@@ -100,6 +102,8 @@ def _placement(leaf: Any) -> Any:
         return None
     if isinstance(leaf, jax.core.Tracer):
         return "tracer", jax.enable_x64.value, jax.sharding.get_abstract_mesh().manual_axes
+    if isinstance(leaf, jax.Array):
+        check_not_donated(leaf)
     return type(leaf), getattr(leaf, "device", None)
 
 

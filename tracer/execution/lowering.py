@@ -36,8 +36,10 @@ def lower_call(
     device: Any = None,
     shared: tuple[Sequence[Spec], Sequence[aliasing.Place]] | None = None,
     report: Report | None = None,
+    reach: Reach | None = None,
 ) -> tuple[ir.Module, Outcome]:
     """The module for a call. `shared` has its parameters, and the leaves' places in them, if those are not the same."""
+    reach = reach or Reach(roots(function, arguments))
     specs, places = shared or (arguments.specs, ())
     is_fortran = [_is_fortran(spec, options) for spec in specs]
     outcomes = []
@@ -62,20 +64,19 @@ def lower_call(
 
     convention = Convention(np.flatnonzero(is_fortran).tolist(), transposed_results, [])
     types = [(spec.shape[::-1] if flip else spec.shape, spec.dtype) for spec, flip in zip(specs, is_fortran)]
-    return lower(body, types, roots(function, arguments), options, device, convention, report), outcomes[0]
+    return lower(body, types, reach, options, device, convention, report), outcomes[0]
 
 
 def lower(
     body: Callable[[list[Value]], list[Value]],
     types: Sequence[tuple[tensors.Shape, tensors.DType]],
-    reachable: Sequence[Any],
+    reach: Reach,
     options: Options,
     device: Any = None,
     convention: Convention | None = None,
     report: Report | None = None,
 ) -> ir.Module:
-    program = Program(device or options.device, options.passes, options.locations, report)
-    reach = Reach(reachable)
+    program = Program(device or options.device, options.passes, options.max_ops, options.locations, report)
 
     def with_status(values: list[Value]) -> list[Value]:
         outputs = body(values)
@@ -97,13 +98,14 @@ def lower(
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
     """A long trace keeps millions of objects, which Python's collector would visit again and again."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # another thread may be about to turn it back on
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 def _is_fortran(spec: Spec, options: Options) -> bool:

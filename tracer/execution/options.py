@@ -1,5 +1,6 @@
 """The options of `jit`, `compile`, `code_hlo` and `code_xla`."""
 
+import numbers
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -22,8 +23,11 @@ class Options:
     device: Any = None
     locations: bool = False
     report: bool = False
+    max_ops: int = 1_500_000  # a circuit of 100,000 gates takes up to a million, gate by gate
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.max_ops, numbers.Real) and self.max_ops >= 1):
+            raise ValueError(f"max_ops is a positive number, not {self.max_ops!r}")
         if self.order not in ("C", "F"):
             raise ValueError(f"order is 'C' or 'F', not {self.order!r}")
         if self.pipeline is not None:

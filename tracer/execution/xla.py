@@ -3,7 +3,7 @@
 import functools
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,16 +26,22 @@ _LONGEST_POLL = 5e-4  # seconds
 _compilations = 0
 _counting = threading.Lock()
 
-run_module = jax.extend.core.Primitive("run_module")
-run_module.multiple_results = True
+_run_module = jax.extend.core.Primitive("run_module")
+_run_module.multiple_results = True
+
+
+def run_module(module: ir.Module, *arrays: Any) -> Any:
+    """Call a module in a JAX trace."""
+    # JAX's caches keep a primitive's parameters alive, unless those are callable.
+    return _run_module.bind(*arrays, get_module=lambda: module)
 
 
 def array_types(types: Sequence[ir.Type]) -> list[Any]:
     return [jax.core.ShapedArray(tensors.shape_of(item), tensors.dtype_of(item)) for item in types]
 
 
-def _result_types(*arguments: Any, module: ir.Module) -> list[Any]:
-    return array_types(editing.signature(editing.entry_point(module)).results)
+def _result_types(*arguments: Any, get_module: Callable[[], ir.Module]) -> list[Any]:
+    return array_types(editing.signature(editing.entry_point(get_module())).results)
 
 
 @functools.cache
@@ -44,8 +50,8 @@ def _load_lapack() -> None:
     jax.jit(jax.numpy.linalg.cholesky).trace(np.eye(1, dtype=np.float32)).lower(lowering_platforms=("cpu",))
 
 
-def _lower(context: Any, *arguments: ir.Value, module: ir.Module) -> Any:
-    outer = context.module_context
+def _lower(context: Any, *arguments: ir.Value, get_module: Callable[[], ir.Module]) -> Any:
+    module, outer = get_module(), context.module_context
     if xla_faults.IS_AFFECTED and "cpu" in outer.platforms:
         module = editing.copy_module(module, outer.context)
         xla_faults.separate_updates(module)
@@ -57,8 +63,8 @@ def _lower(context: Any, *arguments: ir.Value, module: ir.Module) -> Any:
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results
 
 
-run_module.def_abstract_eval(_result_types)
-mlir.register_lowering(run_module, _lower, cacheable=False)
+_run_module.def_abstract_eval(_result_types)
+mlir.register_lowering(_run_module, _lower, cacheable=False)
 
 
 def _to_numpy(result: jax.Array) -> tensors.NDArray:
@@ -130,7 +136,7 @@ class Executable:
         for found, types, numbers in zip((of_inputs, of_results), (inputs, results), self._convention[:2]):
             for number in numbers:
                 found[number] = devices.with_reversed_axes(found[number], types[number].ndim)
-        function = functools.partial(run_module.bind, module=module)
+        function = functools.partial(run_module, module)
         with jax.enable_x64(True):
             # A call that fails must leave its arguments as they were, so it cannot be given their memory.
             jitted = jax.jit(

@@ -2,6 +2,7 @@
 
 import jaxlib.version
 from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 
 from tracer.ir import editing, merging
 
@@ -11,14 +12,30 @@ IS_AFFECTED = JAXLIB < (0, 12)
 # The place of the update among each op's operands.
 _UPDATES = {"stablehlo.dynamic_update_slice": 1, "stablehlo.scatter": 2}
 _NEVER_RESHAPED = {*_UPDATES, "stablehlo.constant", "stablehlo.while"}
+_EXTREMES = {"stablehlo.maximum", "stablehlo.minimum", "stablehlo.clamp"}
 
 
 def compiler_options(module: ir.Module) -> dict[str, str | bool]:
     """The library that it gives large reductions to drops NaN from any maximum or minimum that it is given too."""
     names = {op.name for op in editing.walk(module.operation) if _has_float_result(op)} if IS_AFFECTED else set()
-    if "stablehlo.reduce" in names and names & {"stablehlo.maximum", "stablehlo.minimum", "stablehlo.clamp"}:
+    if "stablehlo.reduce" in names and names & _EXTREMES:
         return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
     return {}
+
+
+def keep_nans(module: ir.Module) -> None:
+    """For a module inside a user's `jax.jit`, where `compiler_options` cannot be set: choose each NaN explicitly."""
+    with module.context, ir.Location.unknown():
+        for op in editing.walk(module.operation):
+            if op.name in _EXTREMES and _has_float_result(op):
+                with ir.InsertionPoint(op):
+                    result = op.clone().result
+                    for operand in op.operands:
+                        if operand.type != result.type:  # a clamp's bounds may be scalars
+                            operand = stablehlo.broadcast_in_dim(result.type, operand, [])
+                        is_nan = stablehlo.compare(operand, operand, stablehlo.ComparisonDirectionAttr.get("NE"))
+                        result = stablehlo.select(is_nan, operand, result)
+                editing.replace(op, [result])
 
 
 def _has_float_result(op: ir.Operation) -> bool:

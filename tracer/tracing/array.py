@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, NDArray, Shape
 from tracer.tracing import views
-from tracer.tracing.frames import Buffer, Value, current_frame
+from tracer.tracing.frames import ESCAPED, Buffer, Value, current_frame
 from tracer.tracing.views import View
 
 # What the array stands for: an ndarray, an immutable NumPy scalar, or a Python number, which promotes weakly.
@@ -114,6 +114,8 @@ class TracedArray(NDArrayOperatorsMixin):
         """The elements themselves, if nothing traced went into them."""
         memory, view = self.buffer.known, self.region
         if memory is None:
+            if not self.buffer.frame.is_open:
+                raise TraceError(ESCAPED)
             raise TraceError(f"a traced value cannot become {use}: it is only known at run time. {_REMEDIES[use]}")
         if view is not None:
             strides = [stride * memory.itemsize for stride in view.ghost.strides]

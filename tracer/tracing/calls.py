@@ -1,12 +1,13 @@
 """Tracing a Python call: its arguments become parameters, and its effects on them become results."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracer.errors import TraceError
+from tracer.errors import TraceError, user_line_of
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import operands, trees
 from tracer.tracing.array import Kind, TracedArray, wrap
@@ -14,6 +15,11 @@ from tracer.tracing.frames import Value, current_frame
 from tracer.tracing.functions import PLAIN, Function, Traits, trace_function
 from tracer.tracing.layouts import Layout, laid_out, layout_of
 from tracer.tracing.operands import destination
+
+_JAX_REFUSES = re.compile("JAX|abstract array|requires ndarray or scalar")
+_USE_JAX_CALL = (
+    "JAX's functions do not take traced arrays. Use NumPy's, or write tracer.jax_call(jnp.sin, x) for jnp.sin(x)"
+)
 
 
 class Spec(NamedTuple):
@@ -118,6 +124,10 @@ def run(
     except ValueError as error:
         if isinstance(error.__cause__, TraceError):  # NumPy hides the reason that `plain[i] = traced` fails
             raise error.__cause__.with_traceback(error.__traceback__) from None
+        raise
+    except TypeError as error:
+        if repr(TracedArray) in str(error) and _JAX_REFUSES.search(str(error)):
+            raise TraceError(_USE_JAX_CALL, user_line_of(error)) from error
         raise
 
     flattener = trees.Flattener()

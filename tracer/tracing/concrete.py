@@ -5,7 +5,18 @@ from typing import Any
 import jax
 import numpy as np
 
+from tracer.errors import at_user_line
 from tracer.ir.tensors import DType, NDArray, Shape
+
+
+def check_not_donated(data: jax.Array) -> None:
+    if data.is_deleted():
+        raise RuntimeError(
+            at_user_line(
+                "the array was deleted when its memory was donated to a call that wrote to it. "
+                "Use the ConcreteArray that the call was given, or copy the array before the call"
+            )
+        )
 
 
 class ConcreteArray:
@@ -42,15 +53,18 @@ class ConcreteArray:
 
     @property
     def device(self) -> Any:
+        check_not_donated(self.data)
         return self.data.device
 
     def __copy__(self) -> "ConcreteArray":
+        check_not_donated(self.data)
         with jax.enable_x64(True):
             return ConcreteArray(self.data.copy())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         if copy is False:
             raise ValueError("a ConcreteArray cannot be viewed without a copy: a later call may reuse its memory")
+        check_not_donated(self.data)
         return np.array(self.data, dtype)
 
     def __getitem__(self, index: Any) -> Any:

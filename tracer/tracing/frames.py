@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
+from jax.sharding import NamedSharding
 
 from tracer.errors import TraceError, user_line
 from tracer.ir.tensors import DType, NDArray, Shape, tensor_type, write_constant
@@ -32,7 +33,7 @@ class Value:
 
 def local_device(device: Any) -> Any:
     """Of a sharding, one of this process's devices."""
-    return device.mesh.local_devices[0] if hasattr(device, "mesh") else device
+    return device.mesh.local_devices[0] if isinstance(device, NamedSharding) else device
 
 
 class Program:
@@ -42,11 +43,13 @@ class Program:
         self,
         device: Any,
         passes: Callable[[], tuple[Any, ...] | None],
+        max_ops: int,
         locations: bool = False,
         report: Any = None,
     ) -> None:
-        self.device, self.mesh = local_device(device), getattr(device, "mesh", None)
+        self.device, self.mesh = local_device(device), device.mesh if isinstance(device, NamedSharding) else None
         self.passes = passes
+        self.max_ops = self.ops_left = max_ops
         self.locations = locations
         self.report = report
         self.context = mlir.make_ir_context()
@@ -79,6 +82,12 @@ class Program:
     def location(self) -> ir.Location:
         line = user_line() if self.locations else None
         return self.unknown_location if line is None else ir.Location.file(*line, 0)
+
+    def too_long(self) -> TraceError:
+        return TraceError(
+            f"the trace has passed {self.max_ops:,} ops. A Python loop is unrolled, so write a long one with "
+            "tracer.fori_loop, tracer.scan or tracer.while_loop, or else raise the option max_ops"
+        )
 
 
 class Frame:
@@ -130,14 +139,20 @@ class Frame:
         regions: int = 0,
     ) -> ir.Operation:
         program = self.program
+        program.ops_left -= 1
+        if program.ops_left < 0:
+            raise program.too_long()
         types = [program.tensor_type(shape, dtype) for shape, dtype in results]
         values = [operand.ir for operand in operands]
         return _create(name, types, values, attributes, None, regions, program.location(), self._end)
 
     def create_like_last(self, name: str, operands: Sequence[Value]) -> Value:
         """An op without attributes whose result has its last operand's type. Most are so, and this is quicker."""
-        last, values = operands[-1], [operand.ir for operand in operands]
-        location = self.program.location() if self.program.locations else self.program.unknown_location
+        program, last, values = self.program, operands[-1], [operand.ir for operand in operands]
+        program.ops_left -= 1
+        if program.ops_left < 0:
+            raise program.too_long()
+        location = program.location() if program.locations else program.unknown_location
         op = _create(name, [last.ir.type], values, None, None, 0, location, self._end)
         return Value(op.result, last.shape, last.dtype)
 
@@ -169,14 +184,14 @@ class Frame:
 active_frame: contextvars.ContextVar[Frame | None] = contextvars.ContextVar("frame", default=None)
 
 ESCAPED = (
-    "a traced value was used outside the function, loop body or branch that made it. Return it from there, "
+    "a traced value was used outside the function, loop body, branch or thread that made it. Return it from there, "
     "or write it into an array, instead of keeping it in a variable or container from outside"
 )
 
 
 def current_frame() -> Frame:
     frame = active_frame.get()
-    if frame is None:
+    if frame is None or not frame.is_open:  # a copy of the context can outlive the trace
         raise TraceError(ESCAPED)
     return frame
 

@@ -35,7 +35,7 @@ def test_modules_lower_for_cuda_at_full_precision(name, monkeypatch):
     cost = COSTS[name](np.complex64)
     module = tracer.code_hlo(tracer.value_and_grad(cost), sample(3))
     with jax.enable_x64(True):
-        program = jax.jit(functools.partial(xla.run_module.bind, module=module.mlir))
+        program = jax.jit(functools.partial(xla.run_module, module.mlir))
         text = jax.export.export(program, platforms=["cuda"])(sample(3)).mlir_module()
     assert "stablehlo.while" in text and "custom_call" not in text
     assert all("[HIGHEST, HIGHEST]" in line for line in re.findall(r".*stablehlo.dot_general.*", text))
