@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 
 import tracer
@@ -57,6 +58,10 @@ def gradients():
     return COMPILATIONS, lambda i: tracer.grad(lambda u: np.cumsum(u * i).max())(np.ones(100))
 
 
+def inside_jax():
+    return COMPILATIONS, lambda i: jax.grad(tracer.jit(lambda x: np.sin(i * x)))(1.0)
+
+
 def shapes():
     function = tracer.jit(smooth)
     return COMPILATIONS, lambda i: function(np.ones(3 + i), 0.1)
@@ -71,7 +76,8 @@ def modules():
     return COMPILATIONS, lambda i: tracer.code_hlo(smooth, np.ones(100), 0.1, i + 1).run(np.ones(100), 0.1)
 
 
-CASES = (plain_calls, writing_calls, device_calls, failing_calls, functions, gradients, shapes, static_values, modules)
+CASES = [plain_calls, writing_calls, device_calls, failing_calls]
+CASES += [functions, gradients, inside_jax, shapes, static_values, modules]
 
 
 def resident_megabytes():

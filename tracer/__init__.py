@@ -28,6 +28,7 @@ from tracer.tracing.frames import is_tracing, outside_any_trace
 from tracer.tracing.introspection import is_in_scope, limit_batch, linear_form, platform, require
 from tracer.tracing.trees import Static
 
+__version__ = "0.2.0"
 __all__ = [
     "CSE",
     "Bundle",

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ class Path(NamedTuple):
 
 @functools.lru_cache(4096)
 def paths_used(code: CodeType) -> frozenset[Path]:
-    instructions = [item for item in dis.get_instructions(code) if item.opname != "EXTENDED_ARG"]
+    instructions = _instructions(code)
     paths = set()
     for place, item in enumerate(instructions):
         if item.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
@@ -35,6 +36,24 @@ def paths_used(code: CodeType) -> frozenset[Path]:
         if isinstance(constant, CodeType):
             paths |= paths_used(constant)
     return frozenset(path for path in paths if path.is_global or path.name in code.co_freevars)
+
+
+@functools.lru_cache(4096)
+def imports_used(code: CodeType) -> frozenset[tuple[str, str]]:
+    """Each module that the code imports, as in ".sibling", with each name that it might look up there."""
+    instructions = _instructions(code)
+    levels = zip(instructions, instructions[2:])  # an import's count of dots is loaded two instructions before it
+    modules = {"." * level.argval + item.argval for level, item in levels if item.opname == "IMPORT_NAME"}
+    inner = [item for item in code.co_consts if isinstance(item, CodeType)]
+    return frozenset(itertools.product(modules, _names(code) if modules else ())).union(*map(imports_used, inner))
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(item) for item in code.co_consts if isinstance(item, CodeType)))
+
+
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [item for item in dis.get_instructions(code) if item.opname != "EXTENDED_ARG"]
 
 
 def _steps(instructions: list[dis.Instruction], place: int) -> tuple[tuple[tuple[str, Any], ...], int]:

@@ -4,6 +4,7 @@ import array
 import collections
 import contextlib
 import functools
+import importlib.util
 import inspect
 import random
 import sys
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracer.captures.paths import Path, paths_used
+from tracer.captures.paths import Path, imports_used, paths_used
 from tracer.errors import is_built_on_tracer, is_library_file
 from tracer.tracing import trees
 from tracer.tracing.array import TracedArray
@@ -147,6 +148,15 @@ class Reach:
         self._pending += [function.__defaults__, function.__kwdefaults__]
         for path in paths_used(function.__code__):
             self._visit_path(function, path)
+        for module, name in imports_used(function.__code__):
+            with contextlib.suppress(ImportError):  # a relative import outside a package, which the call will report
+                self._visit_import(importlib.util.resolve_name(module, function.__globals__.get("__package__")), name)
+
+    def _visit_import(self, module: str, name: str) -> None:
+        if module not in sys.modules:
+            self._entry(sys.modules, module)  # so that it is looked at once the trace has imported it
+        elif self._holds_attribute(sys.modules[module], name):
+            self._pending.append(self._entry(vars(sys.modules[module]), name))
 
     def _visit_path(self, function: types.FunctionType, path: Path) -> None:
         if self.only_read and not path.is_read:

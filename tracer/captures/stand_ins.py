@@ -135,11 +135,13 @@ _traces_using: collections.Counter[Any] = collections.Counter()
 @contextlib.contextmanager
 def standing_in(reach: Reach) -> Iterator[None]:
     """Put stand-ins in the variables within reach. A built-in function's is a global that hides it."""
+    slots = []
     with _lock:
-        slots = [slot for slot in reach.variables() if _stand_in_for(slot.identity[1], slot.get()) is not None]
-        for identity, get, put in slots:
-            put(_stand_in_for(identity[1], get()))
-            _traces_using[identity] += 1
+        for slot in reach.variables():
+            if (stand_in := _stand_in_for(slot.identity[1], slot.get())) is not None:
+                slot.put(stand_in)
+                slots.append(slot)
+                _traces_using[slot.identity] += 1
     try:
         yield
     finally:

@@ -6,12 +6,14 @@ import inspect
 import json
 import re
 import sys
+from argparse import ArgumentTypeError as UsageError
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tracer import __version__
 from tracer.command import inputs
 from tracer.command.plot import save_plot
 from tracer.execution.compare import compare, measure
@@ -32,6 +34,7 @@ _MODULE_FORMS = {
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hlo-tracer", description=__doc__)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="command")
     helps = {
         _dump: "print the StableHLO of a function",
@@ -55,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
             help="an argument: 0.3, [1,2], x.npy, or f64[3,4] for random elements",
         )
         add("--device", help="cpu or gpu")
+        add("--max-ops", type=int, default=Options.max_ops, help="stop a trace that passes this many ops")
         add("--json", action="store_true", help="print JSON")
         if action is _compare:
             add("--xla", action="store_true", help="add the op count after XLA")
@@ -74,7 +78,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _options(given: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(given, name) for name in ("pipeline", "inline", "fuse", "optimize", "device")}
+    if given.pipeline is not None and (given.inline or given.fuse is False):
+        raise UsageError("--inline and --no-fuse adjust the default pipeline, so they cannot be given with --pipeline")
+    return {name: getattr(given, name) for name in ("pipeline", "inline", "fuse", "optimize", "device", "max_ops")}
 
 
 def _module(given: argparse.Namespace, report: bool = False) -> Module:
@@ -88,7 +94,7 @@ def _module(given: argparse.Namespace, report: bool = False) -> Module:
 
 def _dump(given: argparse.Namespace) -> None:
     if not inputs.is_function(given.source):
-        raise ValueError("dump takes file.py:function. For a StableHLO file, use opt")
+        raise UsageError("dump takes file.py:function. For a StableHLO file, use opt")
     _opt(given)
 
 
@@ -109,7 +115,7 @@ def _opt(given: argparse.Namespace) -> None:
 
 def _compare(given: argparse.Namespace) -> None:
     if given.plot and not given.sweep:
-        raise ValueError("--plot needs --sweep, as in --sweep depth=1,2,4")
+        raise UsageError("--plot needs --sweep, as in --sweep depth=1,2,4")
     rows = _compare_function(given) if inputs.is_function(given.source) else _compare_module(given)
     print(json.dumps(rows) if given.json else rows)
     if given.plot:
@@ -122,20 +128,20 @@ def _compare_function(given: argparse.Namespace) -> Table:
     if given.sweep:
         match = re.fullmatch(r"(\w+)=(\d+(?:,\d+)*)", given.sweep)
         if match is None:
-            raise ValueError(f"cannot read --sweep {given.sweep}: write depth=1,2,4")
+            raise UsageError(f"cannot read --sweep {given.sweep}: write depth=1,2,4")
         points = [{match[1]: int(word)} for word in match[2].split(",")]
-    rows = Table()
+    rows, settings = Table(), {name: getattr(given, name) for name in ("xla", "timing", "device", "max_ops")}
     for point in points:
         keywords = {name: value for name, value in point.items() if name in inspect.signature(function).parameters}
         args = [inputs.argument(text, point) for text in given.arg]
         bound = functools.partial(function, **keywords)
-        rows += [point | row for row in compare(bound, *args, xla=given.xla, timing=given.timing, device=given.device)]
+        rows += [point | row for row in compare(bound, *args, **settings)]
     return rows
 
 
 def _compare_module(given: argparse.Namespace) -> Table:
     if given.sweep:
-        raise ValueError("--sweep needs a function, since a module's shapes are fixed")
+        raise UsageError("--sweep needs a function, since a module's shapes are fixed")
     module = inputs.load_module(given.source, given.device)
     args = list(map(inputs.argument, given.arg)) or [
         inputs.example(*item) for item in module.argument_types() if given.timing
@@ -173,7 +179,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         given.action(given)
     except Exception as error:  # the user's own function may raise anything
-        kind = "" if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: "
+        kind = "" if isinstance(error, ValueError | OSError | UsageError) else f"{type(error).__name__}: "
         print(f"hlo-tracer: {kind}{' '.join(str(error).split())}", file=sys.stderr)
-        return 1
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
     return 0

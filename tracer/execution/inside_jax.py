@@ -5,6 +5,7 @@ JAX sees one opaque primitive. Its derivative and batching rules bind further co
 
 import dataclasses
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ class Opaque:
 
     def __init__(self, function: Callable[..., list[Any]], reach: Reach, options: Options) -> None:
         self._function, self.reach, self.options = function, reach, options
-        self.eager = jax.jit(functools.partial(_run, opaque=self))
+        self.eager = jax.jit(functools.partial(_run, opaque=weakref.proxy(self)))  # or JAX would keep it
         self._modules: dict[Any, ir.Module] = {}
         self._derived: dict[Any, Opaque] = {}
 

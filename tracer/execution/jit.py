@@ -84,7 +84,7 @@ class Compiled:
         reach.add_updated()
         is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
         call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options, reach)
-        snapshot.is_volatile |= random_state != global_random_state()
+        snapshot.is_volatile = snapshot.has_changed() or random_state != global_random_state()
         return call, snapshot
 
 

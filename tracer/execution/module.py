@@ -8,15 +8,16 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
+from tracer.errors import ModuleError
 from tracer.execution.devices import find_device
 from tracer.execution.xla import Executable
-from tracer.ir import convention, editing
+from tracer.ir import convention, editing, reading
 from tracer.ir.tensors import DType, NDArray, Shape
-from tracer.ir.verify import verify
 from tracer.passes import ModulePass, pipeline, running
 from tracer.passes.report import Report
 from tracer.tracing import foreign
@@ -38,8 +39,12 @@ class Module:
     @classmethod
     def parse(cls, text: str | bytes, device: Any = None) -> Module:
         """Read StableHLO as text, bytecode or a portable artifact. `device` is where `run` will run it."""
-        module = editing.read(text, mlir.make_ir_context())
-        verify(module)
+        return cls.read(reading.made_safe(text), device)
+
+    @classmethod
+    def read(cls, source: str | bytes, device: Any = None) -> Module:
+        """`parse`, for a source that is known to be undamaged."""
+        module = reading.read(source, mlir.make_ir_context())
         with module.context:
             editing.mark_entry_point(module, editing.entry_point(module))
         return cls(module, None if device is None else find_device(device))
@@ -97,4 +102,8 @@ class Module:
 
     @functools.cached_property
     def executable(self) -> Executable:
-        return Executable(self.mlir, self._device)
+        reading.check_runnable(self.mlir)
+        try:
+            return Executable(self.mlir, self._device)
+        except jax.errors.JaxRuntimeError as error:
+            raise ModuleError(f"XLA cannot compile the module: {error}") from None

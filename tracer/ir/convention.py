@@ -24,6 +24,8 @@ class Convention(NamedTuple):
                 entry.attributes[name] = ir.StringAttr.get(json.dumps(items)) if is_text else tensors.integers(items)
 
     def error(self, status: int) -> IndexError | ValueError:
+        if not 0 < status <= len(self.errors):
+            return ValueError(f"the module reports error {status}, which its tracer.errors does not list")
         name, message = self.errors[status - 1]
         return (IndexError if name == "IndexError" else ValueError)(message)
 

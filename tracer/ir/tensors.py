@@ -63,7 +63,9 @@ def read_constant(constant: ir.Operation) -> NDArray:
     shape, dtype = shape_of(constant.result.type), dtype_of(constant.result.type)
     if dtype.kind == "c":
         elements = _read_complex(constant, dtype)
-    elif (attribute := constant.attributes["value"]).is_splat:
+    elif not isinstance(attribute := constant.attributes["value"], ir.DenseElementsAttr):
+        raise ModuleError("a constant is not `dense<...>`. Were its elements elided when the module was printed?")
+    elif attribute.is_splat:
         elements = np.array(attribute.get_splat_value().value).astype(dtype)
     else:
         elements = np.array(attribute, dtype)

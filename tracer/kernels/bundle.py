@@ -6,6 +6,7 @@ The file is a zip archive of `bundle.json` and one portable StableHLO artifact f
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import inspect
 import json
 import os
@@ -20,6 +21,7 @@ import jax.extend.mlir
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
+from tracer.captures.reach import Reach
 from tracer.errors import ModuleError, TraceError
 from tracer.execution import lowering
 from tracer.execution.module import Module
@@ -27,7 +29,9 @@ from tracer.execution.options import Options
 from tracer.ir import editing, merging
 from tracer.kernels import conventions
 from tracer.kernels.kernel import Kernel, Launchable
-from tracer.tracing import calls, foreign
+from tracer.tracing import calls, foreign, trees
+from tracer.tracing.array import wrap
+from tracer.tracing.frames import Value
 from tracer.tracing.functions import Function, symbol_name
 from tracer.tracing.introspection import platform_of
 
@@ -35,6 +39,8 @@ FORMAT_VERSION = 1
 _MANIFEST = "bundle.json"
 # Every jaxlib that we support reads this, so that a bundle moves between them in both directions.
 _STABLEHLO_VERSION = "1.13.0"
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 class CompiledKernel(Launchable):
@@ -42,7 +48,7 @@ class CompiledKernel(Launchable):
 
     def __init__(self, module: Module, description: dict[str, Any], device: Any) -> None:
         self.module, self.description = module, description
-        self.name, self.id = description["name"], description["id"]
+        self.name, self.id = str(description["name"]), str(description["id"])
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.signature = inspect.Signature([inspect.Parameter(name, kind) for name in description["parameters"]])
         self._outcome = conventions.decode_outcome(description["outcome"])
@@ -66,7 +72,21 @@ class CompiledKernel(Launchable):
             foreign.matching(arguments.leaves, self.module.argument_types())
         except TypeError as error:
             raise TypeError(f"the kernel {self.name}{self.signature} was compiled for other arrays: {error}") from None
-        return self._outcome.finish(arguments, foreign.call_module(self._bytecode, arguments.leaves))
+        return self._outcome.finish(arguments, foreign.call_module(self._bytecode, arguments.leaves, is_own=True))
+
+    def check_description(self) -> None:
+        """Trace a call with the arguments that it describes, which fails unless it fits the module."""
+
+        def call(values: list[Value]) -> list[Value]:
+            builder = trees.Builder([wrap(value, "array") for value in values])
+            nodes = map(conventions.decode, self.description["arguments"])
+            self.launch(*[builder.build(node) for node in nodes])
+            return []
+
+        try:
+            lowering.lower(call, self.module.argument_types(), Reach([]), Options(optimize=False))
+        except (*_MALFORMED, RuntimeError, StopIteration) as error:
+            raise ModuleError(f"the description of {self.name} does not fit its module: {error!r}") from None
 
 
 class Bundle:
@@ -87,8 +107,9 @@ class Bundle:
             options = dataclasses.replace(options, inline=None, fuse=None, pipeline=kernel.pipeline)
         module, outcome = lowering.lower_call(kernel.function, arguments, options)
         with module.context:
-            name = merging.unused_name(symbol_name(kernel.name), ir.SymbolTable(module.operation))
-            editing.entry_point(module).attributes["sym_name"] = ir.StringAttr.get(name)
+            symbols, entry = ir.SymbolTable(module.operation), editing.entry_point(module)
+            if (name := symbol_name(kernel.name)) != editing.name_of(entry):
+                entry.attributes["sym_name"] = ir.StringAttr.get(merging.unused_name(name, symbols))
         description = {
             "name": kernel.name,
             "id": kernel.id,
@@ -129,21 +150,22 @@ class Bundle:
             outer = ir.Module.create()
             for kernel in self:
                 nested = editing.copy_module(kernel.module.mlir, context).operation.clone(ir.InsertionPoint(outer.body))
-                nested.attributes["sym_name"] = ir.StringAttr.get(kernel.name)
+                nested.attributes["sym_name"] = ir.StringAttr.get(kernel.name.encode(errors="backslashreplace"))
             return str(outer)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bundle. A file that is already there is only replaced once the new one is whole."""
-        manifest = {"format_version": FORMAT_VERSION, "kernels": [kernel.description for kernel in self]}
+        texts = (kernel.module.text() for kernel in self)  # serialising would rewrite the module itself
+        artifacts = [jax.extend.mlir.serialize_portable_artifact(text, _STABLEHLO_VERSION, True) for text in texts]
+        kernels = [k.description | {"sha256": _digest(k.description, data)} for k, data in zip(self, artifacts)]
         with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
             draft = Path(folder, "bundle")
             with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))
-                for number, kernel in enumerate(self):
-                    text = kernel.module.text()  # serialising would rewrite the module itself
-                    archive.writestr(
-                        f"{number}.mlirbc", jax.extend.mlir.serialize_portable_artifact(text, _STABLEHLO_VERSION, True)
-                    )
+                archive.writestr(
+                    _MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "kernels": kernels}, indent=1)
+                )
+                for number, artifact in enumerate(artifacts):
+                    archive.writestr(f"{number}.mlirbc", artifact)
             draft.replace(path)
 
     @classmethod
@@ -158,15 +180,26 @@ class Bundle:
                     )
                 for number, description in enumerate(manifest["kernels"]):
                     bundle._add_saved(archive.read(f"{number}.mlirbc"), description)
-        except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError) as error:
-            raise ModuleError(f"cannot load the bundle {path}: {error}") from None
+        except (*_DAMAGED_ZIP, *_MALFORMED, OSError) as error:
+            if isinstance(error, OSError) and error.filename:  # not of the contents, but of opening the file
+                raise
+            cause = f"something is missing: {error}" if isinstance(error, KeyError | EOFError) else error
+            raise ModuleError(f"cannot load the bundle {path}: {cause}") from None
         return bundle
 
     def _add_saved(self, artifact: bytes, description: dict[str, Any]) -> None:
         device = self._options.device
         if description["platform"] not in (None, platform_of(device)):
             raise ModuleError(f"{description['name']} calls libraries of the platform {description['platform']}")
-        self._kernels[description["name"]] = CompiledKernel(Module.parse(artifact, device), description, device)
+        is_as_saved = description.pop("sha256", None) == _digest(description, artifact)
+        kernel = CompiledKernel((Module.read if is_as_saved else Module.parse)(artifact, device), description, device)
+        if not is_as_saved:
+            kernel.check_description()
+        self._kernels[kernel.name] = kernel
+
+
+def _digest(description: dict[str, Any], artifact: bytes) -> str:
+    return hashlib.sha256(json.dumps(description).encode() + artifact).hexdigest()
 
 
 def _identity(kernel: Any) -> tuple[Any, Any]:

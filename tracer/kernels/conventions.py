@@ -22,7 +22,8 @@ def encode(node: trees.Node) -> Any:
     _, (cls, _), keys, children = node
     kind = next((name for name, base in _KINDS.items() if issubclass(cls, base)), "object")
     names = getattr(cls, "_fields", keys)
-    return {"kind": kind, "keys": names and list(map(_plain, names)), "children": list(map(encode, children))}
+    plain_names = None if names is None else list(map(_plain, names))
+    return {"kind": kind, "keys": plain_names, "children": list(map(encode, children))}
 
 
 def _plain(item: Any) -> Any:

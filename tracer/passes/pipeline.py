@@ -24,8 +24,10 @@ def parse(pipeline: Pipeline) -> tuple[Pass, ...]:
         passes = _parse_text(pipeline)
     elif isinstance(pipeline, Mapping):
         passes = [_make(name, options or {}) for name, options in pipeline.items()]
-    else:
+    elif isinstance(pipeline, Iterable) and not isinstance(pipeline, bytes):
         passes = [step for item in pipeline for step in (_parse_text(item) if isinstance(item, str) else [item])]
+    else:
+        raise TypeError(f"a pipeline is text, a dict of names to options, or a list of passes, not {pipeline!r}")
     for step in passes:
         if not isinstance(step, Pass):
             raise TypeError(f"a pipeline holds passes or their names, not {step!r}")
@@ -64,7 +66,7 @@ def _make(name: str, options: Mapping[str, Any]) -> Pass:
     if not isinstance(options, Mapping):
         raise TypeError(f"the options of {name} are a dict of names to values, not {options!r}")
     cls: Any = PASSES[name]
-    options = {key.replace("-", "_"): value for key, value in options.items()}
+    options = {str(key).replace("-", "_"): value for key, value in options.items()}
     for key in options:
         _check_known(f"option of {name}", key, [field.name for field in dataclasses.fields(cls)])
     return cls(**options)  # type: ignore[no-any-return]
@@ -72,6 +74,6 @@ def _make(name: str, options: Mapping[str, Any]) -> Pass:
 
 def _check_known(what: str, name: str, known: Iterable[str]) -> None:
     if name not in known:
-        nearest = difflib.get_close_matches(name, list(known), 1)
+        nearest = difflib.get_close_matches(str(name), list(known), 1)
         hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {sorted(known)}"
         raise ValueError(f"{name!r} is not a known {what}: {hint}")

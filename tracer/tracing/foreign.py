@@ -10,9 +10,8 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 from tracer.errors import TraceError
-from tracer.ir import editing, merging, tensors
+from tracer.ir import editing, merging, reading, tensors
 from tracer.ir.convention import argument_types, convention_of
-from tracer.ir.verify import verify
 from tracer.tracing import checks, operands, ops, trees
 from tracer.tracing.array import is_traced, wrap
 from tracer.tracing.frames import Value, current_frame, outside_any_trace
@@ -88,12 +87,12 @@ def _bytes(item: Any) -> tuple[Any, bytes]:
     return array.dtype, array.tobytes()
 
 
-def call_module(source: str | bytes, args: Sequence[Any]) -> list[Value]:
-    """Call the entry point of a module, by the convention that it records."""
+def call_module(source: str | bytes, args: Sequence[Any], is_own: bool = False) -> list[Value]:
+    """Call the entry point of a module, by the convention that it records. A source that `is_own` is undamaged."""
     program = current_frame().program
     if source not in program.cache:
-        module = editing.read(source, program.context)
-        verify(module)
+        module = reading.read(source if is_own else reading.made_safe(source), program.context)
+        reading.check_runnable(module)
         entry = editing.entry_point(module)
         name = editing.name_of(entry).replace("main", "hlo_call")
         merged = merging.merge(module, program.module, program.symbols, name)

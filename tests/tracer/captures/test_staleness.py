@@ -1,6 +1,7 @@
 """A compiled function follows the outside values that it reads."""
 
 import functools
+import sys
 import types
 
 import numpy as np
@@ -59,6 +60,46 @@ def test_a_change_is_seen_at_the_next_call(expression, change):
     after = compiled(x)
     assert_same(after, scope["function"](x))
     assert after.dtype != before.dtype or (after != before).any()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(1, 1.0), (1, True), (0.0, -0.0), (0.5, 0.5 + 0j), (np.int64(0), np.float64(0))]
+)
+def test_an_equal_number_of_another_type_or_sign_in_a_long_list(old, new):
+    rows = [[old] for _ in range(20)]
+
+    def function(x):
+        return x * rows[7][0], repr(rows[7][0])
+
+    compiled, x = tracer.jit(function), np.ones(2, bool)
+    compiled(x)
+    rows[7][0] = new
+    assert_same(compiled(x), function(x))
+
+
+@pytest.mark.parametrize("body", ["import knobs; return x * knobs.gain", "from knobs import gain; return x * gain"])
+def test_a_module_that_the_function_imports_itself(body, monkeypatch, tmp_path):
+    (tmp_path / "knobs.py").write_text("gain = 2.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    scope = {}
+    exec(f"def function(x): {body}", scope)
+    compiled = tracer.jit(scope["function"])
+    assert compiled(1.0) == compiled(1.0) == 2
+    sys.modules["knobs"].gain = 3.0
+    assert compiled(1.0) == 3
+    del sys.modules["knobs"]
+
+
+def test_a_switch_that_two_signatures_flip():
+    sign = 1
+
+    @tracer.jit
+    def function(x):
+        nonlocal sign
+        sign = -sign
+        return sign * np.sum(x)
+
+    assert [function(x) for x in (1.0, np.ones(1), 1.0, np.ones(1))] == [-1, 1, -1, 1]
 
 
 def test_closures_bound_methods_and_function_arguments():

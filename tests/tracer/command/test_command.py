@@ -64,18 +64,27 @@ def test_compare_sweeps_and_plots(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "message"),
+    ("line", "expected", "message"),
     [
-        ("dump absent.py:f", "No such file"),
-        ("dump model.py:absent", "defines no function absent"),
-        ("dump model.py", "as in model.py:cost"),
-        ("dump model.py:cost -a nonsense", "cannot read the argument"),
-        ("run model.py:branch -a 1.0", "Python condition"),
-        ("opt - -p inlin", "did you mean 'inline'"),
-        ("opt -", "not valid StableHLO"),
-        ("compare model.py:cost --plot x.png", "needs --sweep"),
+        ("dump absent.py:f", 1, "No such file"),
+        ("dump model.py:absent", 1, "defines no function absent"),
+        ("run model.py:branch -a 1.0", 1, "Python condition"),
+        ("run model.py:cost -a f64[9] --max-ops 5", 1, "passed 5 ops"),
+        ("opt - -p inlin", 1, "did you mean 'inline'"),
+        ("opt -", 1, "not valid StableHLO"),
+        ("dump model.py", 2, "as in model.py:cost"),
+        ("dump model.py:cost -a nonsense", 2, "cannot read the argument"),
+        ("dump model.py:cost -a f64[n]", 2, "cannot read the argument"),
+        ("opt - -p cse --inline never", 2, "cannot be given with --pipeline"),
+        ("compare model.py:cost --plot x.png", 2, "needs --sweep"),
     ],
 )
-def test_errors_are_one_line(command, line, message):
+def test_errors_are_one_line(command, line, expected, message):
     status, output, error = command(line, b"func.func @main(")
-    assert (status, output, error.count("\n")) == (1, "", 1) and message in error
+    assert (status, output, error.count("\n")) == (expected, "", 1) and message in error
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"hlo-tracer {tracer.__version__}\n"

@@ -62,6 +62,15 @@ def test_inside_jax_errors_are_still_reported():
         jax.jit(tracer.jit(lambda a: a.fill(0)))(jnp.ones(2))
 
 
+def test_inside_jax_jit_large_reductions_keep_nan():
+    def function(a):
+        return a.max(), a.min(1), np.maximum(a, 0).sum(), np.clip(a, 0, 1).sum(1)
+
+    a = np.ones((2, 8192), np.float32)
+    a[1, 77] = np.nan
+    assert_same(tuple(map(np.asarray, jax.jit(tracer.jit(function))(a))), function(a))
+
+
 def test_a_call_on_constants_inside_jax_jit():
     double = tracer.jit(lambda a: 2 * a)
     assert jax.jit(lambda x: x + double(np.ones(2)).sum())(1.0) == 5

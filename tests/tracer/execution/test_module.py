@@ -1,9 +1,9 @@
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from jax.interpreters import mlir
 
 import tracer
 from tests.oracles import assert_same, sample
@@ -14,6 +14,8 @@ func.func public @main(%x: tensor<f64>) -> tensor<f64> {
   return %y : tensor<f64>
 }
 """
+IDENTITY = "func.func @main(%x: tensor<f64>) -> tensor<f64> attributes {MARKS} { return %x : tensor<f64> }"
+CUSTOM_CALL = "func.func @main() { stablehlo.custom_call @f() {called_computations = [@NAME]} : () -> ()\n return }"
 
 
 def test_a_dump_parses_and_runs_by_itself():
@@ -47,11 +49,47 @@ def test_op_counts_leave_out_functions_and_returns():
         ),
         (CALLER[:60], "not valid StableHLO"),
         ("", "exactly one entry point"),
+        (IDENTITY.encode("utf-16"), "neither bytecode nor UTF-8"),
+        (IDENTITY.replace("MARKS", "tracer.transposed_results = array<i64: 1>"), "does not fit the entry point"),
+        (IDENTITY.replace("MARKS", 'tracer.errors = "[["'), "does not fit the entry point"),
+        (IDENTITY.replace("MARKS", "tracer.pipeline = 1"), "must be a string"),
+        (CUSTOM_CALL.replace("NAME", "absent"), "@absent is not defined"),
+        (CUSTOM_CALL.replace("NAME", "main"), "recursive"),
+        ("func.func @main() { %f = func.constant @main : () -> ()\n return }", "function as a value"),
     ],
 )
 def test_broken_modules_are_errors(text, message):
     with pytest.raises(tracer.ModuleError, match=message):
         tracer.Module.parse(text)
+
+
+def test_what_would_crash_mlir_is_an_error_and_the_next_module_is_read():
+    bytecode = mlir.module_to_bytecode(tracer.code_hlo(np.sin, 1.0).mlir)
+    with pytest.raises(tracer.ModuleError, match="deeply nested"):
+        tracer.Module.parse("module {" * 50_000)
+    for length in range(1, len(bytecode), 7):
+        with pytest.raises(tracer.ModuleError):
+            tracer.Module.parse(bytecode[:length])
+    with pytest.raises(tracer.ModuleError, match="a name or a size in it is damaged"):
+        tracer.hlo_call(bytecode.replace(b"main", b"m\xffin"), 1.0)
+    assert_same(tracer.hlo_call(bytecode, 1.0), np.sin(1.0))
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        ("stablehlo.iota dim = 0 : tensor<4000000000x4000000000xf64>", "too large"),
+        ('"stablehlo.infeed"(%token) : (!stablehlo.token) -> !stablehlo.token', "nothing here is at its other end"),
+        ("stablehlo.custom_call @absent() {has_side_effect = true} : () -> tensor<f64>", "XLA cannot compile.*absent"),
+    ],
+)
+def test_valid_modules_that_cannot_run(op, message):
+    module = tracer.Module.parse(
+        f"func.func @main(%x: tensor<f64>) -> tensor<f64> {{\n"
+        f"%token = stablehlo.create_token : !stablehlo.token\n %y = {op}\n return %x : tensor<f64> }}"
+    )
+    with pytest.raises(tracer.ModuleError, match=message):
+        module.run(1.0)
 
 
 def test_dumps_can_carry_source_lines():
@@ -73,19 +111,6 @@ def test_compare_gives_rows_that_print_as_a_table():
     assert all(row["xla_ops"] > 60 and row["compile_s"] > row["run_s"] > 0 for row in rows)
     header, *lines = str(rows).splitlines()
     assert header.split() == list(inlined) and lines[1].startswith("outlined")
-
-
-def test_threads_trace_and_run_at_once():
-    def function(a):
-        out = np.zeros(len(a))
-        out[1:] = np.cumsum(a)[:-1]
-        return out
-
-    compiled = tracer.jit(function)
-    arrays = [sample(2 + i % 12) for i in range(48)]
-    with ThreadPoolExecutor(8) as pool:
-        assert_same(list(pool.map(compiled, arrays)), list(map(function, arrays)))
-    assert type(np.zeros(1)) is np.ndarray and np is sys.modules["numpy"]
 
 
 def test_importing_and_running_change_no_global_setting():

@@ -110,7 +110,11 @@ def test_damaged_and_newer_files_are_refused(bundle, tmp_path):
     bundle.save(path)
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members["bundle.json"])
+    manifest["kernels"][0]["outcome"]["mutated"] = [[7, 0]]
     changes = [
+        ({"bundle.json": json.dumps(manifest)}, "description of add_previous does not fit"),
+        ({"bundle.json": "{}"}, "missing: 'format_version'"),
         ({"bundle.json": json.dumps({"format_version": 2})}, "version 2"),
         ({"bundle.json": "{"}, "cannot load"),
         ({"0.mlirbc": members["0.mlirbc"][:90]}, "not a valid StableHLO"),
@@ -121,6 +125,9 @@ def test_damaged_and_newer_files_are_refused(bundle, tmp_path):
                 archive.writestr(name, data)
         with pytest.raises(tracer.ModuleError, match=message):
             tracer.Bundle.load(path)
+    path.write_bytes(path.read_bytes().replace(b"PK\1\2\x14\3\x14", b"PK\1\2\x14\3\x7f"))
+    with pytest.raises(tracer.ModuleError, match="zip file version"):
+        tracer.Bundle.load(path)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(tracer.ModuleError, match="not a zip file"):
         tracer.Bundle.load(path)
@@ -138,6 +145,21 @@ def test_damaged_and_newer_files_are_refused(bundle, tmp_path):
 def test_what_cannot_be_a_kernel(function, message):
     with pytest.raises(TypeError, match=message):
         tracer.kernel(function)
+
+
+def test_any_name_stays_a_name(tmp_path):
+    names = ['a"b', "@x", "a\nb", "θ", "main", "x.1", "1", "\\", "\0", "\ud800", "} func.func @main() {"]
+    kernels = [tracer.kernel(lambda x, unused: 2 * x, name=name) for name in names]
+    module = tracer.code_hlo(lambda x: [kernel(x, {}) for kernel in kernels], 1.0, inline="never")
+    module = tracer.Module.parse(str(module)).transform("cse,symbol-dce")
+    assert len(module.function_names()) == len(names) + 1 and module.run(1.0) == (2,) * len(names)
+    bundle = tracer.Bundle()
+    for kernel in kernels:
+        bundle.add(kernel, 1.0, {})
+    bundle.save(tmp_path / "names.zip")
+    loaded = tracer.Bundle.load(tmp_path / "names.zip")
+    assert [kernel.name for kernel in loaded] == names and str(loaded).count("tracer.entry_point") == len(names)
+    assert loaded["main"](3.0, {}) == 6 and loaded["main"].module.function_names() == ["main"]
 
 
 def test_a_kernel_cannot_capture_a_traced_value():

@@ -106,6 +106,12 @@ def test_a_bad_pipeline_fails_at_once(pipeline, message):
         tracer.jit(np.sin, pipeline=pipeline)
 
 
+@pytest.mark.parametrize("pipeline", [5, b"cse", tracer.CSE, {1: None}, {"inline": {1: 2}}])
+def test_what_is_no_pipeline(pipeline):
+    with pytest.raises((TypeError, ValueError), match=r"a pipeline is text|is not a known"):
+        tracer.parse_pipeline(pipeline)
+
+
 def test_the_pass_that_breaks_a_module_is_named():
     @dataclasses.dataclass(frozen=True)
     class DropFirstFunction(tracer.ModulePass):
