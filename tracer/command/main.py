@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
             help="an argument: 0.3, [1,2], x.npy, or f64[3,4] for random elements",
         )
         add("--device", help="cpu or gpu")
-        add("--max-ops", type=int, default=Options.max_ops, help="stop a trace that passes this many ops")
+        add("--max-ops", type=int, help="stop a trace that passes this many ops")
         add("--json", action="store_true", help="print JSON")
         if action is _compare:
             add("--xla", action="store_true", help="add the op count after XLA")

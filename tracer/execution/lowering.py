@@ -76,7 +76,7 @@ def lower(
     convention: Convention | None = None,
     report: Report | None = None,
 ) -> ir.Module:
-    program = Program(device or options.device, options.passes, options.max_ops, options.locations, report)
+    program = Program(device or options.device, options.passes, options.op_limit(), options.locations, report)
 
     def with_status(values: list[Value]) -> list[Value]:
         outputs = body(values)

@@ -23,10 +23,10 @@ class Options:
     device: Any = None
     locations: bool = False
     report: bool = False
-    max_ops: int = 1_500_000  # a circuit of 100,000 gates takes up to a million, gate by gate
+    max_ops: int | None = None
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.max_ops, numbers.Real) and self.max_ops >= 1):
+        if self.max_ops is not None and not (isinstance(self.max_ops, numbers.Real) and self.max_ops >= 1):
             raise ValueError(f"max_ops is a positive number, not {self.max_ops!r}")
         if self.order not in ("C", "F"):
             raise ValueError(f"order is 'C' or 'F', not {self.order!r}")
@@ -40,6 +40,11 @@ class Options:
             Inline(self.inline)
         if self.device is not None:
             object.__setattr__(self, "device", find_device(self.device))
+
+    def op_limit(self) -> int:
+        """Gate by gate, a circuit of 100,000 gates can take two million ops."""
+        may_be_unfused = self.fuse is False or not self.optimize or self.pipeline is not None
+        return self.max_ops or (3_000_000 if may_be_unfused else 1_000_000)
 
     def passes(self) -> tuple[Pass, ...] | None:
         """None if no pass is to run, not even a function's own."""

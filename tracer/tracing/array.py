@@ -298,7 +298,8 @@ class _NoAttribute(TraceError, AttributeError):
 
 _REMEDIES = {
     "a NumPy array": "For np.float64(x), write x.astype(np.float64). To index a plain array with it, or write it to "
-    "one, make that tracer.asarray(array) or pass it as an argument. Compiled code such as SciPy's cannot be traced",
+    "one, make that tracer.asarray(array) or pass it as an argument. Compiled code such as SciPy's cannot be traced, "
+    "and JAX's needs tracer.jax_call",
     "an array of another dtype": "Use .astype, .real or .imag",
     "a Python condition": "In place of `if` or `while`, use np.where, tracer.cond or tracer.while_loop",
     "a Python integer": "Shapes, slices and `range` need Python ints, so pass such an argument as int(n). "

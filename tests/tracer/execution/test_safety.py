@@ -14,6 +14,7 @@ import pytest
 
 import tracer
 from tests.oracles import assert_same, sample
+from tracer.tracing.frames import current_frame
 
 
 @pytest.mark.parametrize("step", [np.sin, np.transpose, tracer.outline(np.sin)])
@@ -27,6 +28,15 @@ def test_a_runaway_trace_stops_at_the_users_line(wrap, step):
     with pytest.raises(tracer.TraceError, match=rf"passed 300 ops.*fori_loop.*max_ops.*test_safety.py:{line}\)"):
         tracer.jit(wrap(runaway), max_ops=300)(np.ones((2, 2)))
     assert gc.isenabled()
+
+
+def test_the_default_limit_leaves_room_for_unfused_circuits():
+    def limit(**options):
+        found = []
+        tracer.code_hlo(lambda: found.append(current_frame().program.max_ops), **options)
+        return found[0]
+
+    assert (limit(), limit(fuse=False), limit(optimize=False)) == (10**6, 3 * 10**6, 3 * 10**6)
 
 
 def test_the_limit_counts_ops():
