@@ -41,7 +41,7 @@ def paths_used(code: CodeType) -> frozenset[Path]:
 @functools.lru_cache(4096)
 def imports_used(code: CodeType) -> frozenset[tuple[str, str]]:
     """Each module that the code imports, as in ".sibling", with each name that it might look up there."""
-    instructions = _instructions(code)
+    instructions = _instructions(code) if dis.opmap["IMPORT_NAME"] in code.co_code[::2] else []
     levels = zip(instructions, instructions[2:])  # an import's count of dots is loaded two instructions before it
     modules = {"." * level.argval + item.argval for level, item in levels if item.opname == "IMPORT_NAME"}
     inner = [item for item in code.co_consts if isinstance(item, CodeType)]

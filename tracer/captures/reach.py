@@ -154,7 +154,8 @@ class Reach:
 
     def _visit_import(self, module: str, name: str) -> None:
         if module not in sys.modules:
-            self._entry(sys.modules, module)  # so that it is looked at once the trace has imported it
+            if self.only_read:  # it is to be looked at once the trace has imported it, which is no side effect
+                self._entry(sys.modules, module)
         elif self._holds_attribute(sys.modules[module], name):
             self._pending.append(self._entry(vars(sys.modules[module]), name))
 

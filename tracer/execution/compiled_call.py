@@ -16,6 +16,8 @@ from tracer.tracing import calls, trees
 from tracer.tracing.calls import Arguments
 from tracer.tracing.concrete import ConcreteArray
 
+_MOST_OVERLAPS = 256
+
 
 def device_of(arguments: Arguments) -> Any:
     """Where the arguments are, if any of them is on a mesh or else on a device."""
@@ -101,7 +103,9 @@ class CompiledCall:
 
     def _with_overlaps(self, arguments: Arguments) -> "CompiledCall":
         places = aliasing.share(arguments.leaves)[1]
-        if places not in self._for_overlaps:
+        if (call := self._for_overlaps.get(places)) is None:
+            if len(self._for_overlaps) >= _MOST_OVERLAPS:
+                self._for_overlaps.clear()
             reach = Reach(lowering.roots(self._function, arguments))
-            self._for_overlaps[places] = CompiledCall(self._function, arguments, self._options, reach, share=True)
-        return self._for_overlaps[places]
+            call = self._for_overlaps[places] = CompiledCall(self._function, arguments, self._options, reach, True)
+        return call

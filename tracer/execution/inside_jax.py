@@ -36,7 +36,8 @@ class Opaque:
 
     def __init__(self, function: Callable[..., list[Any]], reach: Reach, options: Options) -> None:
         self._function, self.reach, self.options = function, reach, options
-        self.eager = jax.jit(functools.partial(_run, opaque=weakref.proxy(self)))  # or JAX would keep it
+        itself: Any = weakref.proxy(self)  # Python cannot collect a cycle that goes through JAX's caches
+        self.eager = jax.jit(functools.partial(_run, opaque=itself))
         self._modules: dict[Any, ir.Module] = {}
         self._derived: dict[Any, Opaque] = {}
 

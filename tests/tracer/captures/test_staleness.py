@@ -78,12 +78,13 @@ def test_an_equal_number_of_another_type_or_sign_in_a_long_list(old, new):
 
 
 @pytest.mark.parametrize("body", ["import knobs; return x * knobs.gain", "from knobs import gain; return x * gain"])
-def test_a_module_that_the_function_imports_itself(body, monkeypatch, tmp_path):
+@pytest.mark.parametrize("wrap", [lambda f: f, lambda f: lambda x: tracer.cond(x > 0, f, f, x)])
+def test_a_module_that_the_function_imports_itself(body, wrap, monkeypatch, tmp_path):
     (tmp_path / "knobs.py").write_text("gain = 2.0")
     monkeypatch.syspath_prepend(tmp_path)
     scope = {}
     exec(f"def function(x): {body}", scope)
-    compiled = tracer.jit(scope["function"])
+    compiled = tracer.jit(wrap(scope["function"]))
     assert compiled(1.0) == compiled(1.0) == 2
     sys.modules["knobs"].gain = 3.0
     assert compiled(1.0) == 3
