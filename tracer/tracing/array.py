@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, NDArray, Shape
 from tracer.tracing import views
-from tracer.tracing.frames import Buffer, Value, current_frame
+from tracer.tracing.frames import ESCAPED, Buffer, Value, current_frame
 from tracer.tracing.views import View
 
 # What the array stands for: an ndarray, an immutable NumPy scalar, or a Python number, which promotes weakly.
@@ -114,6 +114,8 @@ class TracedArray(NDArrayOperatorsMixin):
         """The elements themselves, if nothing traced went into them."""
         memory, view = self.buffer.known, self.region
         if memory is None:
+            if not self.buffer.frame.is_open:
+                raise TraceError(ESCAPED)
             raise TraceError(f"a traced value cannot become {use}: it is only known at run time. {_REMEDIES[use]}")
         if view is not None:
             strides = [stride * memory.itemsize for stride in view.ghost.strides]
@@ -296,7 +298,8 @@ class _NoAttribute(TraceError, AttributeError):
 
 _REMEDIES = {
     "a NumPy array": "For np.float64(x), write x.astype(np.float64). To index a plain array with it, or write it to "
-    "one, make that tracer.asarray(array) or pass it as an argument. Compiled code such as SciPy's cannot be traced",
+    "one, make that tracer.asarray(array) or pass it as an argument. Compiled code such as SciPy's cannot be traced, "
+    "and JAX's needs tracer.jax_call",
     "an array of another dtype": "Use .astype, .real or .imag",
     "a Python condition": "In place of `if` or `while`, use np.where, tracer.cond or tracer.while_loop",
     "a Python integer": "Shapes, slices and `range` need Python ints, so pass such an argument as int(n). "
