@@ -425,6 +425,23 @@ def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls
     return leaves
 
 
+def weights_apart(leaves: Iterable[Placed], is_chosen: Callable[[Array], bool] = lambda _: True) -> Iterator[Placed]:
+    """Each multiple with a chosen weight as its block's leaves, and then that multiple of the identity on one qubit."""
+    pending = [iter(leaves)]
+    weights: list[Placed] = []
+    while pending:
+        for leaf in pending[-1]:
+            if isinstance(block := leaf.block, Scale) and is_chosen(block.weight):
+                pending.append(iter(placed_leaves(block.block, leaf.qubits, leaf.controls)))
+                weights.append(Placed(Scale(block.weight, Chain([], 1)), leaf.qubits[:1], leaf.controls))
+                break
+            yield leaf
+        else:
+            pending.pop()
+            if weights:
+                yield weights.pop()
+
+
 def tree_lines(block: Block) -> Iterator[str]:
     pending = [(block, "", "", 0)]  # each with the start of its own line, and of its children's
     while pending:

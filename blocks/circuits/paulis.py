@@ -21,6 +21,7 @@ from blocks.circuits.block import (
     fingerprint,
     one_number,
     placed_leaves,
+    weights_apart,
 )
 from blocks.circuits.composites import Locations, locations, qubit_count
 
@@ -181,7 +182,7 @@ def pauli_terms(block: Block, qubits: Qubits | None = None) -> list[Term] | None
 
 def _terms_of_product(leaves: Sequence[Placed]) -> list[Term] | None:
     product, work = [Term(0, 0)], 0
-    for leaf in leaves:
+    for leaf in weights_apart(leaves):
         terms = terms_of_leaf(leaf)
         if terms is None or len(terms) * len(product) > _MOST_TERMS_OF_A_PRODUCT:
             return None

@@ -1,11 +1,11 @@
-"""Indices into a state as a table for their high bits and one for their low bits, so that no table is state-sized."""
+"""Indices into a state, as a table for their high bits and one for their low bits so that none is state-sized."""
 
 from typing import Any
 
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.block import Array, Qubits
 
 LARGEST_PRECOMPUTED = 256
 
@@ -39,3 +39,12 @@ def matching(size: int, mask: Array, pattern: Array) -> Array:
     """For each index, whether its bits in `mask` are those of `pattern`."""
     high, low = halves(size)
     return ((kept_small(high & mask, size)[:, None] | low & mask) == pattern).ravel()
+
+
+def by_qubits(array: Array, qubits: Qubits, axis: int = -1) -> Array:
+    """Split an axis over basis states into two: one for these qubits, and one for the others."""
+    axis, nqubits = axis % array.ndim, array.shape[axis].bit_length() - 1
+    before, after = array.shape[:axis], array.shape[axis + 1 :]
+    sources = [axis + nqubits - 1 - qubit for qubit in reversed(qubits)]
+    moved = np.moveaxis(array.reshape(*before, *[2] * nqubits, *after), sources, range(axis, axis + len(qubits)))
+    return moved.reshape(*before, 1 << len(qubits), 1 << nqubits - len(qubits), *after)

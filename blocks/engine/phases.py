@@ -41,7 +41,7 @@ def forms_of(steps: Sequence[Step], orders: Sequence[Qubits], precision: Any) ->
 def _rates(gate: Kind | ConstantGate, values: tuple[int, ...]) -> list[tuple[int, int, float]]:
     """The gate's own form for an angle of 1, by row and column, where -1 stands for the constant."""
     if isinstance(gate, Kind):
-        generator = gate.generator.elements if gate.generator else matrices.word_matrix(gate.word)
+        generator = gate.generator.elements if gate.generator else matrices.word_matrix(gate.word or "")
         turns = -np.diag(generator).real / 2
     else:
         turns = np.angle(np.diag(gate.elements))

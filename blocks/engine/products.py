@@ -144,7 +144,7 @@ def multiply_out(products: Sequence[Product], dtype: Any) -> Array:
     return batches[len(products[0].qubits)]
 
 
-@functools.cache
+@functools.lru_cache(1024)
 def _reordering(sources: Qubits) -> Array:
     """For each index, the index of the same basis state when its bit i is at `sources[i]`."""
     indices = np.arange(1 << len(sources))

@@ -8,7 +8,18 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named, paulis
-from blocks.circuits.block import Add, Array, Block, Controls, Placed, Qubits, Scale, checked, placed_leaves
+from blocks.circuits.block import (
+    Add,
+    Array,
+    Block,
+    Controls,
+    Placed,
+    Qubits,
+    Scale,
+    checked,
+    placed_leaves,
+    weights_apart,
+)
 from blocks.circuits.channels import Channel, reset
 from blocks.circuits.exponentials import Reflection, TimeEvolution, time_evolve
 from blocks.circuits.gates import ConstantGate, Gate, Parametrised, is_close
@@ -58,10 +69,11 @@ def circuit_of(item: Any, parameters: Any, reserved: Collection[str] = ()) -> An
 
 
 def _is_operator(block: Block) -> bool:
-    if isinstance(block, Scale):
-        return not is_phase(block.weight) or _is_operator(block.block)
-    return isinstance(block, paulis.Pauli | Add) or any(
-        isinstance(leaf.block, Add | Scale) and _is_operator(leaf.block) for leaf in placed_leaves(block)
+    while isinstance(block, Scale) and is_phase(block.weight):
+        block = block.block
+    parts = (leaf.block for leaf in weights_apart(placed_leaves(block), is_phase))
+    return isinstance(block, paulis.Pauli) or any(
+        isinstance(part, Add) or (isinstance(part, Scale) and not is_phase(part.weight)) for part in parts
     )
 
 
@@ -104,7 +116,7 @@ class _Writer:
         self.circuit.append(gate, [*dict(controls), *qubits])
 
     def write(self, block: Block, qubits: Qubits, controls: Controls) -> None:
-        for leaf in placed_leaves(block, qubits, controls):
+        for leaf in weights_apart(placed_leaves(block, qubits, controls), is_phase):
             (self.linear if leaf.block.is_linear else self.classical)(named.canonical(leaf))
 
     def linear(self, leaf: Placed) -> None:
@@ -131,7 +143,6 @@ class _Writer:
             self.evolve(block.hamiltonian, block.angles[0], leaf)
         elif isinstance(block, Scale) and is_phase(block.weight):
             self.phase(float(np.angle(block.weight)), controls)
-            self.write(block.block, qubits, controls)
         elif isinstance(block, Reflection) and not tracer.is_traced(block.projector.vector):
             prepare = self.library.StatePreparation(block.projector.vector)
             self.append(prepare.inverse(), qubits, ())

@@ -9,11 +9,12 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, one_number, placed_leaves
+from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, one_number, placed_leaves, weights_apart
 from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
 from blocks.circuits.gates import Gate, matblock
 from blocks.circuits.measurements import When
 from blocks.engine import indices, nodes, planner, running
+from blocks.engine.indices import by_qubits
 from blocks.lowering import chebyshev, gate_by_gate, pauli_sums
 
 # A width for the engine's steps, 0 to choose by cost, or None for no fusion.
@@ -30,7 +31,7 @@ def apply(leaves: Sequence[Placed], vector: Array, width: Width = None, basis_st
 
     if tracer.is_tracing():
         indices.limit_batch(4 * vector.nbytes)
-    for function, group in itertools.groupby(leaves if width is None else with_weights_as_gates(leaves), way):
+    for function, group in itertools.groupby((weights_apart if width is None else with_weights_as_gates)(leaves), way):
         if function is _apply_fused:
             vector = _apply_fused(list(group), vector, width or 0, basis_state)
         elif function:
@@ -43,13 +44,9 @@ def apply(leaves: Sequence[Placed], vector: Array, width: Width = None, basis_st
 
 def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
     """A multiple such as `-Z` need not interrupt the engine."""
-    for leaf in leaves:
-        block, qubits, controls = leaf
-        if isinstance(block, Scale):
-            yield from with_weights_as_gates(placed_leaves(block.block, qubits, controls))
-            yield Placed(matblock(block.weight * np.eye(2), "weight"), qubits[:1], controls)
-        else:
-            yield leaf
+    for leaf in weights_apart(leaves):
+        block = leaf.block
+        yield leaf._replace(block=matblock(block.weight * np.eye(2), "weight")) if isinstance(block, Scale) else leaf
 
 
 def _apply_fused(gates: Sequence[Placed], vector: Array, width: int, basis_state: int | None) -> Array:
@@ -73,7 +70,7 @@ def _image(block: Block, qubits: Qubits, vector: Array, width: Width) -> Array:
 
     match block:
         case Scale():
-            return of(block.block) * block.weight
+            return vector * block.weight  # `weights_apart` has taken its block out
         case Add() if terms := paulis.pauli_terms(block, qubits):
             return pauli_sums.apply(terms, pauli_sums.weights_of(terms), vector)
         case Add():
@@ -90,10 +87,9 @@ def _image(block: Block, qubits: Qubits, vector: Array, width: Width) -> Array:
 
 
 def _project(onto: Array, qubits: Qubits, vector: Array) -> Array:
-    nqubits = len(vector).bit_length() - 1
-    axes, front = [nqubits - 1 - qubit for qubit in reversed(qubits)], range(len(qubits))
-    columns = np.moveaxis(vector.reshape((2,) * nqubits), axes, front).reshape(len(onto), -1)
-    return np.moveaxis(np.outer(onto, np.conj(onto) @ columns).reshape((2,) * nqubits), front, axes).ravel()
+    rows = np.outer(onto, np.conj(onto) @ by_qubits(vector, qubits))
+    order = (*(qubit for qubit in range(len(vector).bit_length() - 1) if qubit not in qubits), *qubits)
+    return by_qubits(rows.ravel(), tuple(np.argsort(order).tolist())).ravel()
 
 
 def _operator(block: Block, qubits: Qubits) -> chebyshev.Operator:

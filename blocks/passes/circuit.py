@@ -12,7 +12,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named, structure
-from blocks.circuits.block import Placed, Scale, placed_leaves, printable
+from blocks.circuits.block import Placed, Scale, printable, weights_apart
 from blocks.circuits.composites import control
 from blocks.circuits.measurements import When, WhenMeasured
 
@@ -38,11 +38,10 @@ class Circuit:
 
 def flattened(leaves: Iterable[Placed]) -> Iterator[Placed]:
     """With a plain phase as a gate, and with the controls of a condition moved inside it."""
-    for leaf in leaves:
+    for leaf in weights_apart(leaves, structure.is_phase):
         block, qubits, controls = leaf
         if isinstance(block, Scale) and structure.is_phase(block.weight):
-            yield from flattened(placed_leaves(block.block, qubits, controls))
-            yield Placed(named.phase(np.angle(block.weight)), qubits[:1], controls)
+            yield Placed(named.phase(np.angle(block.weight)), qubits, controls)
         elif isinstance(block, When | WhenMeasured) and controls:
             size, values = len(qubits) + len(controls), [value for _, value in controls]
             inner = control(size, range(len(qubits), size), range(len(qubits)), block.block, values)

@@ -9,8 +9,9 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Array, Qubits
 from blocks.circuits.composites import Locations
+from blocks.engine.indices import by_qubits
 from blocks.simulator import sizes
-from blocks.simulator.sampling import by_qubits, chosen_qubits
+from blocks.simulator.sampling import chosen_qubits
 from blocks.simulator.state import DensityMatrix, State, checked_state, mixed, over_batch
 
 

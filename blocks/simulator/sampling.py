@@ -16,15 +16,6 @@ def chosen_qubits(state: State, qubits: Locations | None) -> Qubits:
     return locations(checked_state(state).nqubits, range(state.nqubits) if qubits is None else qubits)
 
 
-def by_qubits(array: Array, qubits: Qubits, axis: int = -1) -> Array:
-    """Split an axis over basis states into two: one for these qubits, and one for the others."""
-    axis, nqubits = axis % array.ndim, array.shape[axis].bit_length() - 1
-    before, after = array.shape[:axis], array.shape[axis + 1 :]
-    sources = [axis + nqubits - 1 - qubit for qubit in reversed(qubits)]
-    moved = np.moveaxis(array.reshape(*before, *[2] * nqubits, *after), sources, range(axis, axis + len(qubits)))
-    return moved.reshape(*before, 1 << len(qubits), 1 << nqubits - len(qubits), *after)
-
-
 def probs(state: State, qubits: Locations | None = None) -> Array:
     """The probability of each outcome on `qubits`, by default on them all."""
     chosen = chosen_qubits(state, qubits)
@@ -33,7 +24,7 @@ def probs(state: State, qubits: Locations | None = None) -> Array:
     else:
         vector = state.flat()
         weights = vector.real**2 + vector.imag**2
-    return weights if qubits is None else by_qubits(weights, chosen).sum(-1)
+    return weights if qubits is None else indices.by_qubits(weights, chosen).sum(-1)
 
 
 def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None = None) -> Array:

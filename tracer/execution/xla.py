@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -69,10 +68,7 @@ mlir.register_lowering(_run_module, _lower, cacheable=False)
 def _to_numpy(result: jax.Array) -> tensors.NDArray:
     """A writable array. Nothing else has the result, so a large one hands over its memory."""
     view = np.asarray(result)
-    if view.nbytes < _LARGEST_COPIED:
-        return view.copy()
-    interface = {**view.__array_interface__, "data": (view.__array_interface__["data"][0], False)}
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=view))
+    return view.copy() if view.nbytes < _LARGEST_COPIED else tensors.marked_writable(view)
 
 
 def compile_count() -> int:

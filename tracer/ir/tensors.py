@@ -1,6 +1,7 @@
 """NumPy's dtypes, shapes and arrays as MLIR's types and constants, and back."""
 
 import re
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import jax
@@ -83,3 +84,9 @@ def _read_complex(constant: ir.Operation, dtype: DType) -> NDArray:
         for word in re.findall(r"[^\[\](),\s]+", body)
     ]
     return np.array(numbers, part).view(dtype)
+
+
+def marked_writable(array: NDArray) -> NDArray:
+    """The same memory, which NumPy would not let be marked so."""
+    interface = {**array.__array_interface__, "data": (array.__array_interface__["data"][0], False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))

@@ -5,14 +5,20 @@ A view is described as NumPy describes it, by an offset and strides, so a view o
 
 import functools
 import math
+import mmap
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tracer.errors import MemoryLimitError
+from tracer.ir import tensors
 from tracer.ir.tensors import NDArray, Shape
 from tracer.tracing import ops
 from tracer.tracing.frames import Buffer, Value
 from tracer.tracing.windows import Window, dense_strides, find_window
+
+_SMALLEST_MAPPED = 1 << 30
 
 
 class Shift(NamedTuple):
@@ -64,9 +70,18 @@ def _span(shape: Shape, gapped: Shape | None) -> int:
 
 
 def _strided(span: int, offset: int, shape: Shape, strides: Shape) -> View:
-    memory = np.empty(span, np.uint8)  # never touched, so it costs address space alone
     offset = offset if math.prod(shape) else 0
-    return View(np.ndarray(shape, np.uint8, memory.data, offset, strides), offset)
+    return View(np.ndarray(shape, np.uint8, _address_space(span).data, offset, strides), offset)
+
+
+def _address_space(span: int) -> NDArray:
+    """It is never written to. Mapped for reading alone, it may exceed the memory, as a dump for a larger machine does."""
+    if span < _SMALLEST_MAPPED or os.name != "posix":
+        return np.empty(span, np.uint8)
+    try:
+        return tensors.marked_writable(np.frombuffer(mmap.mmap(-1, span, mmap.MAP_PRIVATE, mmap.PROT_READ), np.uint8))
+    except (OSError, OverflowError):
+        raise MemoryLimitError(f"an array of {span:,} elements is too large to trace on this machine") from None
 
 
 def read(buffer: Buffer, view: View) -> Value:

@@ -24,6 +24,7 @@ WAYS = {
     "chain": (b.chain, lambda m, g: g @ m),
     "product": (lambda c, g: c @ g, lambda m, g: m @ g),
     "put": (lambda c, g: b.chain(b.put(2, (1, 0), c), g), lambda m, g: g @ SWAP @ m @ SWAP),
+    "multiple": (lambda c, g: b.chain(1j * c, g), lambda m, g: 1j * g @ m),
     "adjoint": (lambda c, g: b.chain(c, g).adjoint(), lambda m, g: (g @ m).conj().T),
 }
 
@@ -56,6 +57,11 @@ def test_a_deep_block(way):
 def test_a_deep_block_goes_into_and_out_of_a_compiled_function():
     adjoint = tracer.jit(lambda block: block.adjoint())(nested("put"))
     np.testing.assert_allclose(b.mat(adjoint), dense("put").conj().T, atol=1e-10)
+
+
+def test_deep_multiples_are_compiled_and_transformed():
+    np.testing.assert_allclose(tracer.jit(lambda t: b.mat(nested("multiple", t)))(0.3), dense("multiple"), atol=1e-10)
+    np.testing.assert_allclose(b.mat(b.transform(nested("multiple"), "merge-rotations")), dense("multiple"), atol=1e-10)
 
 
 def test_an_adjoint_does_not_redo_the_last():
