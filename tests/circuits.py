@@ -109,7 +109,7 @@ def _random_gate(rng, nqubits, x, kinds):
     return blocks.matblock(matrix), lambda: matrix
 
 
-def _random_gates(seed, nqubits, count, x, kinds):
+def random_gates(seed, nqubits, count, x, kinds):
     rng = np.random.default_rng(seed)
     for _ in range(count):
         gate, matrix = _random_gate(rng, nqubits, x, kinds)
@@ -119,18 +119,29 @@ def _random_gates(seed, nqubits, count, x, kinds):
         yield gate, matrix, qubits, controls, rng.integers(0, 2, len(controls)).tolist(), rng.random() < 0.2
 
 
+def placed(nqubits, gates):
+    for gate, _, qubits, controls, values, inverted in gates:
+        yield blocks.control(nqubits, controls, qubits, gate.adjoint() if inverted else gate, values)
+
+
+def matrices(gates):
+    """Each gate's operator, controls included, and its qubits."""
+    for _, matrix, qubits, controls, values, inverted in gates:
+        matrix = np.asarray(matrix()).conj().T if inverted else np.asarray(matrix())
+        where = np.diag(np.arange(1 << len(controls)) == sum(value << bit for bit, value in enumerate(values)))
+        whole = np.kron(matrix, where) + np.kron(np.eye(len(matrix)), np.eye(len(where)) - where)
+        yield Operator(whole), controls + qubits
+
+
 def random_circuit(seed, nqubits, count, x, kinds=None):
-    placed = [
-        blocks.control(nqubits, controls, qubits, gate.adjoint() if inverted else gate, values)
-        for gate, _, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x, kinds)
-    ]
-    return blocks.chain(blocks.repeat(nqubits, blocks.H), *placed)
+    gates = random_gates(seed, nqubits, count, x, kinds)
+    return blocks.chain(blocks.repeat(nqubits, blocks.H), *placed(nqubits, gates))
 
 
 def qiskit_circuit(seed, nqubits, count, x, kinds=None):
     circuit = QuantumCircuit(nqubits)
     circuit.h(range(nqubits))
-    for _, matrix, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x, kinds):
+    for _, matrix, qubits, controls, values, inverted in random_gates(seed, nqubits, count, x, kinds):
         gate = library.UnitaryGate(matrix().conj().T if inverted else matrix())
         if controls:
             gate = gate.control(len(controls), ctrl_state="".join(map(str, values[::-1])), annotated=True)
@@ -141,11 +152,8 @@ def qiskit_circuit(seed, nqubits, count, x, kinds=None):
 def qiskit_matrix(seed, nqubits, count, x, kinds):
     """As `qiskit_circuit`, for matrices that need not be unitary."""
     total = Operator(qiskit_circuit(seed, nqubits, 0, x))
-    for _, matrix, qubits, controls, values, inverted in _random_gates(seed, nqubits, count, x, kinds):
-        matrix = matrix().conj().T if inverted else matrix()
-        where = np.diag(np.arange(1 << len(controls)) == sum(value << bit for bit, value in enumerate(values)))
-        whole = np.kron(matrix, where) + np.kron(np.eye(len(matrix)), np.eye(len(where)) - where)
-        total = total.compose(Operator(whole), controls + qubits)
+    for matrix, qubits in matrices(random_gates(seed, nqubits, count, x, kinds)):
+        total = total.compose(matrix, qubits)
     return total.data
 
 

@@ -1,15 +1,8 @@
 import jax
 import pytest
-from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.oracles")
+pytest.register_assert_rewrite("tests.oracles", "tests.differential")
 jax.config.update("jax_num_cpu_devices", 4)
-
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
-settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):

@@ -132,7 +132,12 @@ def where(condition: Any, *choices: Any) -> Any:
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
-    a = np.positive(a) if low is None else np.maximum(a, low)
+    if (dtype := operands.dtype_of(operands.operand(a))).kind in "iu":  # a bound may be more than the dtype holds
+        low = None if type(low) is int and low <= np.iinfo(dtype).min else low
+        high = None if type(high) is int and high >= np.iinfo(dtype).max else high
+    if low is None and high is None:
+        return np.positive(a)
+    a = a if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
 
 

@@ -3,7 +3,9 @@
 import operator
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from tracer.arrays import indices, masks
@@ -11,7 +13,7 @@ from tracer.arrays.dispatch import implements
 from tracer.arrays.indices import Located
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
-from tracer.tracing import operands, ops, views
+from tracer.tracing import foreign, operands, ops, views
 from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import Value
 
@@ -93,18 +95,33 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
     if not located.arrays or located.has_traced_mask:
         array[index] = ufunc(array[index], *others)
         return
+    if ufunc not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):
+        raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced arrays")
+    other, positions = operands.operand(*others), located.positions()
+    dtype = ufunc.resolve_dtypes((view.dtype, operands.dtype_of(other), None))[0]  # a Python number is not weak here
+    # Where it matters that each result is cast back, the updates are made in turn.
+    is_narrowed = dtype.kind != view.dtype.kind or (dtype != view.dtype and ufunc in (np.maximum, np.minimum))
+    update = operands.assignable(other, dtype, _gathered_shape(located, positions))
+    inputs = located.flattened(), operands.value_of(positions), update
+    if is_narrowed or (ufunc, dtype.kind) not in OPS:
+        arguments = [getattr(jnp, ufunc.__name__), located.axis, *map(wrap, inputs)]
+        located.write_flattened(foreign.call_jax(_in_turn, "update_at", arguments, {}, key=_in_turn).read())
+        return
     if ufunc is np.subtract:
-        ufunc, others = np.add, (np.negative(others[0]),)
-    if ufunc not in (np.add, np.multiply, np.maximum, np.minimum) or (ufunc, view.dtype.kind) not in OPS:
-        raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced {view.dtype} arrays")
-    dtype, positions = operands.promoted(view, operands.operand(others[0])), located.positions()
-    if dtype.kind != view.dtype.kind:
-        raise TraceError(f"numpy.{ufunc.__name__}.at cannot put {dtype} values into a traced {view.dtype} array")
-    update = operands.assignable(others[0], view.dtype, _gathered_shape(located, positions))
-    combine = OPS[ufunc, dtype.kind]
+        ufunc, update = np.add, ops.elementwise("stablehlo.negate", [update])
     located.write_flattened(
-        ops.scatter(located.flattened(), operands.value_of(positions), update, located.axis, combine)
+        ops.scatter(*inputs[:2], ops.convert(update, view.dtype), located.axis, OPS[ufunc, dtype.kind])
     )
+
+
+def _in_turn(combine: Any, axis: int, contents: Any, positions: Any, updates: Any) -> Any:
+    def step(rows: Any, pair: Any) -> Any:
+        position, update = pair
+        return rows.at[position].set(combine(rows[position].astype(update.dtype), update).astype(rows.dtype)), None
+
+    updates = updates.reshape(*contents.shape[:axis], positions.size, *contents.shape[axis + 1 :])
+    rows = lax.scan(step, jnp.moveaxis(contents, axis, 0), (positions.ravel(), jnp.moveaxis(updates, axis, 0)))[0]
+    return jnp.moveaxis(rows, 0, axis)
 
 
 METHODS["at"] = _at
@@ -116,10 +133,16 @@ def added_at(array: Any, indices: Any, updates: Any) -> Any:
     return wrap(ops.scatter(vector, places, changes, 0, "stablehlo.add"))
 
 
+def _as_positions(indices: Any) -> Any:
+    """For `take` and `put`, booleans are 0 and 1."""
+    indices = operands.operand(indices)
+    return indices.astype(np.int64) if hasattr(indices, "dtype") and indices.dtype.kind in "biu" else indices
+
+
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
     a = np.ravel(operands.traced(a)) if axis is None else operands.traced(a)
-    axis, indices = normalize_axis_index(axis or 0, a.ndim), operands.operand(indices)
+    axis, indices = normalize_axis_index(axis or 0, a.ndim), _as_positions(indices)
     if mode == "clip":  # which is what XLA does anyway
         return wrap(ops.gather(a.read(), operands.value_of(indices), axis))
     result = a[(slice(None),) * axis + (indices % a.shape[axis] if mode == "wrap" else indices,)]
@@ -146,7 +169,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
 
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
-    flat, ind, v = operands.destination(a).flatten(), np.ravel(operands.operand(ind)), np.ravel(operands.operand(v))
+    flat, ind, v = operands.destination(a).flatten(), np.ravel(_as_positions(ind)), np.ravel(operands.operand(v))
     if mode != "raise":
         ind = ind % flat.size if mode == "wrap" else np.clip(ind, 0, flat.size - 1)
     flat[ind] = v[np.arange(ind.size) % v.size]

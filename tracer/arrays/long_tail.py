@@ -131,7 +131,7 @@ _add("sort", using=_sort)
 _add("partition", using=lambda a, kth, axis=-1: jnp.sort(a, axis))
 _add("argsort", indices=True, using=_argsort)
 _add("argpartition", indices=True, using=lambda a, kth, axis=-1: jnp.argsort(a, axis))
-_add("argmax argmin nanargmax nanargmin", indices=True)
+_add("argmax argmin", indices=True)
 _add("searchsorted digitize", arrays=2, indices=True)
 _add("lexsort", arrays=0, indices=True)
 _add("linalg.inv linalg.pinv linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals linalg.cond", _inexact)
@@ -154,6 +154,15 @@ def _common(nest: Any) -> Any:
     leaves, node = trees.flatten(nest, trace_ints=True)
     dtype = np.result_type(*map(operands.dtype_of, leaves))
     return trees.unflatten(node, [wrap(operands.value_of(leaf, dtype)) for leaf in leaves])
+
+
+def _place_of_extreme(name: str, *args: Any, **kwargs: Any) -> Any:
+    places = _call(getattr(jnp, name), name, _same, 1, True, *args, **kwargs)
+    checks.require((places >= 0).read(), ValueError, "All-NaN slice encountered")  # for which JAX gives -1
+    return places
+
+
+FUNCTIONS.update({f: functools.partial(_place_of_extreme, f.__name__) for f in (np.nanargmax, np.nanargmin)})
 
 
 @implements(np.meshgrid)

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.arrays.ufuncs import METHODS, OPS
@@ -15,6 +15,7 @@ from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import foreign, layouts, operands, ops
 from tracer.tracing.array import TracedArray, wrap
+from tracer.tracing.frames import Value
 
 _ASSOCIATIVE = {
     *(np.add, np.multiply, np.maximum, np.minimum, np.logical_and, np.logical_or, np.logical_xor),
@@ -34,7 +35,8 @@ def _result_dtype(ufunc: np.ufunc, array: TracedArray, dtype: Any) -> DType:
 def neutral_element(ufunc: np.ufunc, dtype: DType) -> Any:
     if ufunc.identity is not None:
         return np.array(ufunc.identity).astype(dtype)
-    lowest, highest = (-np.inf, np.inf) if dtype.kind == "f" else (False, True)
+    infinity = complex(np.inf, np.inf) if dtype.kind == "c" else np.inf
+    lowest, highest = (-infinity, infinity) if dtype.kind in "fc" else (False, True)
     if dtype.kind in "iu":
         lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
     return np.array(lowest if ufunc is np.maximum else highest, dtype)
@@ -59,6 +61,8 @@ def reduce(
             chosen = operands.value_of(operands.operand(where), ops.BOOL, value.shape)
             value = ops.select(chosen, value, ops.constant(neutral, shape=value.shape))
         value = ops.reduce(value, OPS[ufunc, dtype.kind], neutral, axes) if axes else value
+    elif ufunc in (np.maximum, np.minimum):
+        value = _complex_extreme(ufunc, array.astype(dtype), axes, where)
     elif len(axes) == 1 and where is True and initial is None:
         value = np.take(accumulate(ufunc, array, axes[0], dtype), -1, axes[0]).read()
     else:
@@ -73,9 +77,22 @@ def reduce(
     return np.expand_dims(result, axes) if keepdims and axes else result
 
 
+def _complex_extreme(ufunc: np.ufunc, array: Any, axes: Shape, where: Any) -> Value:
+    """The real parts decide, and then the imaginary ones. An element with a NaN beats all others."""
+    neutral = neutral_element(ufunc, array.real.dtype)
+    real = reduce(ufunc, np.where(np.isnan(array), np.nan, array.real), axes, None, True, neutral, where)
+    imag = reduce(ufunc, array.imag, axes, None, True, neutral, where & ((array.real == real) | np.isnan(real)))
+    return ops.make_complex(*(np.squeeze(part, axes).read() for part in (real, imag)))
+
+
 def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) -> Any:
     array = operands.traced(array)
-    axis, dtype = normalize_axis_index(axis, array.ndim), _result_dtype(ufunc, array, dtype)
+    if not array.ndim:
+        raise TypeError("cannot accumulate on a scalar")
+    axes, dtype = _axes(axis, array.ndim), _result_dtype(ufunc, array, dtype)
+    if len(axes) != 1:
+        raise ValueError("accumulate does not allow multiple axes")
+    (axis,) = axes
 
     def running(elements: Any) -> Any:
         if ufunc in _RUNNING and dtype.kind != "b":
@@ -93,7 +110,7 @@ def _with_dtype(ufunc: np.ufunc, a: Any, axis: Any = None, dtype: Any = None, **
 
 
 def _cumulative(ufunc: np.ufunc, a: Any, axis: int | None = None, dtype: Any = None) -> Any:
-    return accumulate(ufunc, np.ravel(a) if axis is None else a, axis or 0, dtype)
+    return accumulate(ufunc, np.ravel(a) if axis is None or not np.ndim(a) else a, axis or 0, dtype)
 
 
 REDUCTIONS: dict[Any, np.ufunc] = {

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tracer.arrays.dispatch import FUNCTIONS, implements
+from tracer.errors import TraceError
 from tracer.tracing import layouts, operands, ops
 from tracer.tracing.array import TracedArray, wrap
 
@@ -157,6 +158,19 @@ def dstack(tup: Any) -> Any:
 @implements(np.column_stack)
 def column_stack(tup: Any) -> Any:
     return concatenate([np.reshape(a, (-1, 1)) if np.ndim(a) < 2 else a for a in map(operands.operand, tup)], 1)
+
+
+@implements(type(np.r_).__getitem__)
+def join_by_index(joiner: Any, key: Any) -> Any:
+    """`np.r_[key]` and `np.c_[key]`."""
+    parts = key if type(key) is tuple else (key,)
+    if any(type(part) is str or (type(part) is slice and operands.holds_traced(part)) for part in parts):
+        raise TraceError("beside traced values, np.r_ and np.c_ take no strings or traced ranges: use np.concatenate")
+    items = [np.r_[part] if type(part) is slice else operands.operand(part) for part in parts]
+    arrays = [operands.traced(item).astype(operands.promoted(*items)) for item in items]
+    if joiner is np.r_:
+        return concatenate([_view_of_each(np.atleast_1d, a) for a in arrays])
+    return concatenate([np.reshape(a, (-1, 1)) if a.ndim < 2 else a for a in arrays], -1)
 
 
 @implements(np.append)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracer.arrays import dispatch
 from tracer.errors import TraceError
-from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE
+from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE, integer_power
 from tracer.ir.tensors import ELEMENT_TYPES, DType, Shape
 from tracer.tracing import checks, foreign, layouts, operands, ops
 from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
@@ -182,6 +182,8 @@ def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> l
         return [ops.elementwise(OPS[ufunc, kind], values, dtypes[0])]
     if ufunc in _DIRECTIONS and is_uniform and (kind != "c" or ufunc in (np.equal, np.not_equal)):
         return [ops.compare(_DIRECTIONS[ufunc], *values)]
+    if ufunc in _DIRECTIONS and not is_uniform:
+        return [_compare_signed_with_unsigned(_DIRECTIONS[ufunc], *values)]
     if ufunc is np.conjugate and kind == "c":
         negated = ops.elementwise("stablehlo.negate", [ops.part(first, "imag")])
         return [ops.make_complex(ops.part(first, "real"), negated)]
@@ -194,6 +196,15 @@ def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> l
         function = _special_function(ufunc)
     results = foreign.call_jax(function, ufunc.__name__, [wrap(value) for value in values], {}, key=ufunc)
     return [ops.convert(item.read(), dtype) for item, dtype in zip(results if ufunc.nout > 1 else [results], dtypes)]
+
+
+def _compare_signed_with_unsigned(direction: str, *values: Value) -> Value:
+    """No dtype holds both int64 and uint64. Where the signed one is negative, it compares as 0 does with 1."""
+    (signed,) = (value for value in values if value.dtype.kind == "i")
+    is_negative = ops.compare("LT", signed, ops.constant(0, signed.dtype, signed.shape))
+    ranks = (ops.constant(value is not signed, np.dtype(np.uint64), signed.shape) for value in values)
+    pair = (ops.select(is_negative, rank, ops.convert(value, rank.dtype)) for rank, value in zip(ranks, values))
+    return ops.compare(direction, *pair)
 
 
 def _special_function(ufunc: np.ufunc) -> Any:
@@ -215,6 +226,7 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
         for ufunc in (np.floor_divide, np.remainder, np.fmod, np.divmod)
         for kind in "iu"
     },
+    **{(np.power, kind): integer_power for kind in "iu"},
     (np.floor_divide, "f"): lambda a, b: jnp.where(b == 0, a / b, a // b),
     (np.divmod, "f"): lambda a, b: (jnp.where(b == 0, a / b, a // b), a % b),
     (np.modf, "f"): lambda a: (jnp.where(jnp.isinf(a), 0, a - jnp.trunc(a)), jnp.trunc(a)),

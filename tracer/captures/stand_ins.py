@@ -57,7 +57,7 @@ class _Module(types.ModuleType):
             raise TraceError(RANDOM_NUMBERS)
         if item is np.random.default_rng:
             return _seeded_generator
-        if item is np.mgrid or item is np.ogrid:
+        if any(item is indexed for indexed in (np.mgrid, np.ogrid, np.r_, np.c_)):
             return _Grid(item)
         return _stand_in(item) if _has_stand_in(item) else item
 
@@ -67,7 +67,7 @@ class _Grid:
         self._grid = grid
 
     def __getitem__(self, key: Any) -> Any:
-        return dispatch.call(operator.getitem, self._grid, key)
+        return dispatch.call(type(self._grid).__getitem__, self._grid, key)
 
 
 def _seeded_generator(seed: Any = None) -> np.random.Generator:

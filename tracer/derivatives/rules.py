@@ -31,7 +31,15 @@ def _constant(op: ir.Operation) -> Any:
 
 
 def _compare(op: ir.Operation, left: Any, right: Any) -> Any:
+    if "compare_type" in op.attributes and "TOTALORDER" in str(op.attributes["compare_type"]):
+        left, right = _place_in_total_order(left), _place_in_total_order(right)
     return COMPARISONS[direction_of(op)][1](left, right)
+
+
+def _place_in_total_order(x: Any) -> Any:
+    """An integer that tells -0 from 0, and puts NaN beyond the infinity of its sign."""
+    bits = lax.bitcast_convert_type(x, jnp.dtype(f"i{x.dtype.itemsize}"))
+    return jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
 
 
 def _dot(op: ir.Operation, left: Any, right: Any) -> Any:
@@ -72,6 +80,8 @@ _SCATTERS: dict[str, Callable[..., Any]] = {
 
 def _reduce(op: ir.Operation, *operands: Any) -> Any:
     combine = _combiner(op, _REDUCERS)
+    if operands[0].dtype == bool:
+        combine = {lax.add: lax.bitwise_or, lax.mul: lax.bitwise_and}.get(combine, combine)
     return lax.reduce(operands[0], operands[1], combine, _integers(op, "dimensions"))
 
 

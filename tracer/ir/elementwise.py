@@ -20,6 +20,21 @@ def _or_if_boolean(numeric: Callable[..., Any], boolean: Callable[..., Any]) -> 
     return lambda x, y: boolean(x, y) if x.dtype == bool else numeric(x, y)
 
 
+def integer_power(base: Any, exponent: Any) -> Any:
+    """By repeated squaring. `jnp.power` reads only the six lowest bits of the exponent."""
+
+    def step(_: Any, state: Any) -> Any:
+        product, square, bits = state
+        return jnp.where(bits & 1, product * square, product), square * square, bits >> 1
+
+    product = lax.fori_loop(0, 8 * exponent.dtype.itemsize, step, (jnp.ones_like(base), base, exponent))[0]
+    return jnp.where((exponent < 0) & (abs(base) != 1), 0, product)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    return (integer_power if base.dtype.kind in "iu" else lax.pow)(base, exponent)
+
+
 ELEMENTWISE = [
     Elementwise("stablehlo.add", _or_if_boolean(lax.add, lax.bitwise_or), {np.add: "iufc"}),
     Elementwise("stablehlo.subtract", lax.sub, {np.subtract: "iufc"}),
@@ -27,7 +42,7 @@ ELEMENTWISE = [
     Elementwise("stablehlo.divide", lax.div, {np.divide: "fc"}),
     Elementwise("stablehlo.remainder", lax.rem, {np.fmod: "f"}),
     Elementwise("stablehlo.negate", lax.neg, {np.negative: "iufc"}),
-    Elementwise("stablehlo.power", lax.pow, {np.power: "f", np.float_power: "f"}),
+    Elementwise("stablehlo.power", _power, {np.power: "f", np.float_power: "f"}),
     Elementwise("stablehlo.maximum", lax.max, {np.maximum: "iuf"}),
     Elementwise("stablehlo.minimum", lax.min, {np.minimum: "iuf"}),
     Elementwise("stablehlo.abs", lax.abs, {np.absolute: "ifc", np.fabs: "f"}),

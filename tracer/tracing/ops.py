@@ -83,6 +83,12 @@ def convert(value: Value, dtype: DType) -> Value:
         return compare("NE", value, constant(0, value.dtype, value.shape))
     if value.dtype.kind == "c" and dtype.kind != "c":
         return convert(part(value, "real"), dtype)
+    if value.dtype.kind == "f" and (dtype.kind == "u" or dtype in (np.int8, np.int16)):
+        wrapped = convert(convert(value, INDEX), dtype)  # as in NumPy, where XLA would saturate
+        if dtype != np.uint64:
+            return wrapped
+        is_negative = compare("LT", value, constant(0, value.dtype, value.shape))
+        return select(is_negative, wrapped, elementwise("stablehlo.convert", (value,), dtype))
     return elementwise("stablehlo.convert", (value,), dtype)
 
 

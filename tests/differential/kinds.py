@@ -1,0 +1,55 @@
+"""The kinds of case. A kind's name and a number decide a case."""
+
+import contextlib
+import io
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pytest
+
+from tests.differential import circuits, modules, programs
+
+
+class Kind(NamedTuple):
+    check: Callable[[np.random.Generator], None]
+    long: int  # the count of cases in the long run
+    quick: int  # and in the test suite
+
+
+KINDS = {
+    "program": Kind(programs.check_program, 6000, 80),
+    "program-error": Kind(programs.check_error, 1500, 40),
+    "program-derivative": Kind(programs.check_derivative, 400, 6),
+    "module-pass": Kind(modules.check_pass, 4000, 100),
+    "circuit-plain": Kind(circuits.check_plain, 4000, 30),
+    "circuit-pass": Kind(circuits.check_pass, 3600, 30),
+    "circuit-compiled": Kind(circuits.check_compiled, 400, 6),
+    "circuit-gradient": Kind(circuits.check_gradient, 100, 2),
+}
+
+
+def run_case(kind, number):
+    """Print the case, and raise if it fails."""
+    KINDS[kind].check(np.random.default_rng([zlib.crc32(kind.encode()), number]))
+
+
+def run_task(folder, kind, numbers):
+    """The error of each case or None, and the CPU time. A case that crashes the process leaves its file in `folder`."""
+    start, errors = time.process_time(), []
+    for number in numbers:
+        marker = Path(folder, f"{kind}.{number}")
+        marker.touch()
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                run_case(kind, number)
+            errors.append(None)
+        except (Exception, pytest.fail.Exception) as error:
+            errors.append(" ".join(f"{type(error).__name__}: {error}".split())[:200])
+        marker.unlink()
+    jax.clear_caches()  # they would keep every program
+    return errors, time.process_time() - start
