@@ -76,14 +76,18 @@ class Case:
 
     def __init__(self, rng, families, most_qubits=12):
         self.nqubits, self.x = int(rng.integers(1, most_qubits + 1)), rng.normal(size=4) * 2
-        self.parts = [(pick(rng, families), rng.integers(1 << 30), rng.integers(4, 40)) for _ in range(rng.integers(1, 3))]
+        self.parts = [
+            (pick(rng, families), rng.integers(1 << 30), rng.integers(4, 40)) for _ in range(rng.integers(1, 3))
+        ]
         self.start, self.bits = pick(rng, ["zero", "zero", "bits", "vector"]), int(rng.integers(1 << self.nqubits))
         self.vector = rng.normal(size=2 << self.nqubits).view(complex)
         if self.start != "vector":
             self.vector = Statevector.from_int(self.bits * (self.start == "bits"), 1 << self.nqubits).data
         self.vector = self.vector / np.linalg.norm(self.vector)
         self.terms = circuits.random_terms(rng, self.nqubits, 6)
-        print(f"{self.nqubits} qubits from {self.start}, x = {self.x}:", *(family.__name__ for family, *_ in self.parts))
+        print(
+            f"{self.nqubits} qubits from {self.start}, x = {self.x}:", *(family.__name__ for family, *_ in self.parts)
+        )
 
     def gates(self, x):
         for family, seed, count in self.parts:

@@ -1,7 +1,7 @@
 """The statements of random programs, as templates, and the random text for each of their fields.
 
-`a` is any variable and `b` and `c` are others, `s` is a scalar, and `k` and `ks` are traced indices.
-`{x|y}` is a choice between its parts.
+`a` is any variable, `same` has its shape, and `b` and `c` mostly broadcast to it. `s` is a scalar, `k` and `ks` are
+traced indices, and `{x|y}` is a choice. A result whose order in memory NumPy leaves open is copied.
 """
 
 import re
@@ -12,16 +12,16 @@ DTYPES = "bool int8 uint8 int32 uint32 int64 float32 float64 float64 float64 com
 
 # What these compute from small multiples of 1/4 is exact, so it may decide a comparison or an index.
 SMOOTH = """
-{a}[{index}] ; {a}[{index}] ; {a}[{fancy}] ; {a}[k] ; {a}[..., ks] ; {a}[k + 1 : k + 2]
+{a}[{index}] ; {a}[{index}] ; {a}[{fancy}].copy() ; {a}[k] ; {a}[..., ks].copy() ; {a}[k + 1 : k + 2]
 {a}.transpose({axes}) ; {a}.T ; {a}.reshape({shape}, order={order}) ; {a}.ravel({'C'|'F'|'A'|'K'})
 {a}.{real|imag|copy()|squeeze()|conj()|flatten()|diagonal()|mT|trace()} ; np.broadcast_to({b}, {a}.shape)
 np.{flip|negative|array|asarray|zeros_like|asfortranarray|ascontiguousarray|tril|diag|diff|square|rot90}({a})
 {a} {+|-|*} {b} ; {a} {+|-|*} {s} ; {s} {+|-|*} {a} ; {a} ** {0|1|2|3} ; np.clip({a}.real, -1, {b}.real)
-{a} @ {b}.T ; np.{dot|inner|outer|vdot|kron|append}({a}, {b}) ; np.einsum('...i,...i', {a}, {b})
+{a} @ {b}.T ; np.{dot|inner|outer|vdot|kron|append}({a}, {b}) ; np.einsum('...i,...i', {a}, {b}).copy()
 np.where({mask}, {b}, {s}) ; np.{maximum|minimum|fmax}({a}.real, {b}.real) ; {a}[{mask}].sum()
 np.{sum|prod}({a}, {some_axes}, keepdims={True|False}) ; np.sum({a}, {some_axes}, where={mask})
 np.{max|min|ptp}({a}.real, {some_axes}) ; np.{cumsum|cumprod}({a}, {axis}) ; np.sort({a}.real, {axis})
-np.{concatenate|stack}([{a}, {b}], {axis}) ; np.{roll|repeat}({a}, 2, {axis}) ; np.{pad|tile}({a}, {1|2})
+np.{concatenate|stack}([{a}, {b}], {axis}) ; np.{roll|repeat}({a}, 2, {axis}) ; np.{pad|tile}({a}[:], {1|2})
 np.take({a}, ks, {axis}, mode={'raise'|'wrap'|'clip'}) ; np.array([{a}, {b}]) ; np.full({shape}, {s})
 np.zeros({a}.shape, {a}.dtype, {order}) ; np.arange({a}.size).reshape({a}.shape) ; np.{r_|c_}[{a}, {s}, {b}]
 tracer.outline(lambda x, y: x.T * 2 - y.T)({a}, {b}) ; tracer.cond({mask}.any(), lambda: {a} * 2, lambda: {a} * 3)
@@ -29,29 +29,30 @@ tracer.scan(lambda total, row: (total + row, total * row), {a}[0] * 1, {a})[{0|1
 """
 DISCRETE = """
 {a} {<|<=|==|!=|>|>=} {b} ; {a} {<|==|>=} {s} ; {a} {//|%|&|^|<<|>>} {b} ; {a} {//|%|&|<<|>>} {s} ; ~{a}
-{a}.astype({dtype}) ; np.{add|multiply}({a}, {b}, dtype={dtype}) ; np.{sum|cumsum}({a}, {axis}, {dtype})
+{a}.astype({dtype}) ; np.{add|multiply}({a}, {b}, dtype={dtype}) ; np.{sum|cumsum}({a}, {axis}, 'complex128')
 np.{maximum|minimum|fmin|fmod|logical_and|logical_xor|bitwise_or|gcd|heaviside|isclose|isin}({a}, {b})
 np.{floor|ceil|rint|trunc|round|isnan|isinf|isfinite|logical_not|bitwise_count}({a}) ; np.{abs|sign}({a}.real)
 np.{max|min|any|all|count_nonzero}({a}, {some_axes}) ; np.{argmax|argmin|nansum|nanmax|sort}({a}, {axis})
 np.argsort({a}, {axis}, stable=True) ; np.searchsorted(np.sort({a}, None), {b}, {'left'|'right'})
 np.{maximum|minimum|subtract|logical_or|bitwise_xor}.{reduce|accumulate}({a}, {axis}) ; {a}[{mask}].{max|min|any}()
 np.nan_to_num({a}, posinf=9, neginf=-9) ; np.clip({a}, {s}, {b}) ; np.select([{mask}], [{a}], {s})
-np.take_along_axis({a}, np.argsort({a}, 0, stable=True), 0) ; {a}[{b}] ; {s} {+|*|//} {s}
+np.take_along_axis({a}, np.argsort({a}, 0, stable=True), 0).copy() ; {a}[{b} + 0].copy() ; {s} {+|*|//} {s}
 """
 # These round, so nothing is computed from them.
 ROUNDED = """
 {a} / {b} ; {a} / {s} ; {a} ** {b} ; {a} ** {0.5|-1|-2.0|5} ; np.{hypot|logaddexp}({a}, {b})
-np.{sin|cos|exp|tanh|sqrt|log1p|abs|sign|arctan|cbrt}({a}) ; np.{mean|var|std|median|nanmean}({a}, {some_axes})
-np.linalg.norm({a}) ; {a}[{mask}].mean() ; np.average({a}, {axis})
+np.{sin|cos|exp|tanh|sqrt|log1p|abs|sign|arctan|cbrt}({a}) ; np.{mean|var|std|nanmean}({a}, {some_axes})
+np.median({a}.real, {some_axes}) ; np.linalg.norm({a}) ; {a}[{mask}].mean() ; np.average({a}, {axis})
 """
+# `at` would write to a read-only array, if the assignment before it did not refuse.
 WRITES = """
 {a}[{index}] {=|+=|*=} {s} ; {a}[{index}] {=|+=|-=} {b}[{index}] ; {a}[...] {=|+=|-=|*=} {b}
 {a}[{fancy}] {=|+=} {s} ; {a}[{fancy}] = {b} ; {a}[k] {=|+=} {a}[0] ; {a}[ks] {=|-=} {b}[ks[::-1]]
 {a}[1:] {=|+=|*=} {a}[:-1] ; {a}[..., :-1] {=|-=} 2 * {a}[..., 1:] ; {a}[...] {=|+=} {a}{.T|[::-1]|[0]}
-{a}[{mask}] {=|*=|+=} {s} ; {a}[{mask}] {=|+=} {b}[{mask}] ; {a}.{real|imag}[...] = {b}.real
+{a}[{mask}] {=|*=|+=} {s} ; {a}[{mask}] {=|+=} {same}[{mask}] ; {a}.{real|imag}[...] = {b}.real
 np.{add|multiply|subtract}({b}, {c}, out={a}) ; np.add({b}, {s}, out={a}, where={mask}) ; np.copyto({a}, {b})
-np.{add|subtract|maximum}.at({a}, {ks|[0, 0]}, {s}) ; {a}.fill({s}) ; np.put({a}, ks, {b}) ; np.fill_diagonal({a}, {s})
-np.putmask({a}, {mask}, {b}) ; np.cumsum({b}[:], -1, out={a}[:])
+{a}[...] = {a}; np.{add|subtract|maximum}.at({a}, {ks|[0, 0]}, {s}) ; {a}[...].fill({s})
+np.put({a}, ks, {b}) ; np.fill_diagonal({a}, {s}) ; np.putmask({a}, {mask}, {b}) ; np.cumsum({b}[:], -1, out={a}[:])
 """
 # Each runs the indented statements that stand for `{body}`.
 BLOCKS = [
@@ -80,6 +81,7 @@ class Fields(dict):
         self.rng, self.shape = rng, np.shape(variables[self["a"]])
         alike = [name for name in names if np.shape(variables[name]) in (self.shape, self.shape[1:], ())]
         self.update({field: pick(rng, alike if rng.random() < 0.85 else names) for field in "bc"})
+        self["same"] = pick(rng, [name for name in names if np.shape(variables[name]) == self.shape])
 
     def fill(self, template):
         chosen = re.sub(r"{([^{}]*\|[^{}]*)}", lambda found: pick(self.rng, found[1].split("|")), template)
@@ -98,7 +100,7 @@ class Fields(dict):
         return repr(pick(self.rng, "CF"))
 
     def _mask(self):
-        return f"({pick(self.rng, [self['a'], self['b']])}.real {pick(self.rng, '<>')} 0.3)"
+        return f"({pick(self.rng, [self['a'], self['same']])}.real {pick(self.rng, '<>')} 0.3)"
 
     def _axes(self):
         return self.rng.permutation(len(self.shape)).tolist()

@@ -125,6 +125,8 @@ def where(condition: Any, *choices: Any) -> Any:
         raise dispatch.unsupported(np.nonzero)
     items = [operands.operand(item) for item in (condition, *choices)]
     shape, dtype = np.broadcast_shapes(*map(operands.shape_of, items)), operands.promoted(*items[1:])
+    # NumPy's releases differ on a Python int that the dtype cannot hold.
+    items[1:] = (np.where(True, item, dtype.type(0)) if type(item) is int else item for item in items[1:])
     values = [operands.value_of(item, wanted, shape) for item, wanted in zip(items, (ops.BOOL, dtype, dtype))]
     return layouts.laid_out(ops.select(*values), layouts.result_layout(items, len(shape)))
 
@@ -132,13 +134,15 @@ def where(condition: Any, *choices: Any) -> Any:
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
-    if (dtype := operands.dtype_of(operands.operand(a))).kind in "iu":  # a bound may be more than the dtype holds
-        low = None if type(low) is int and low <= np.iinfo(dtype).min else low
-        high = None if type(high) is int and high >= np.iinfo(dtype).max else high
+    a = operands.traced(a)
+    if a.dtype.kind in "iu":  # a bound may be more than the dtype holds
+        low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
+        high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is None and high is None:
         return np.positive(a)
-    a = a if low is None else np.maximum(a, low)
-    return a if high is None else np.minimum(a, high)
+    dtype = operands.promoted(np.empty(0, a.dtype), *(operands.operand(end) for end in (low, high) if end is not None))
+    a = a if low is None else np.maximum(a, low, dtype=dtype)
+    return a if high is None else np.minimum(a, high, dtype=dtype)
 
 
 @implements(np.copyto)

@@ -117,7 +117,9 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
 def _in_turn(combine: Any, axis: int, contents: Any, positions: Any, updates: Any) -> Any:
     def step(rows: Any, pair: Any) -> Any:
         position, update = pair
-        return rows.at[position].set(combine(rows[position].astype(update.dtype), update).astype(rows.dtype)), None
+        row = combine(rows[position].astype(update.dtype), update)
+        row = row.astype(np.int64) if row.dtype.kind == "f" and rows.dtype.kind in "iu" else row  # so that it wraps
+        return rows.at[position].set(row.astype(rows.dtype)), None
 
     updates = updates.reshape(*contents.shape[:axis], positions.size, *contents.shape[axis + 1 :])
     rows = lax.scan(step, jnp.moveaxis(contents, axis, 0), (positions.ravel(), jnp.moveaxis(updates, axis, 0)))[0]
@@ -178,6 +180,8 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
 
 @implements(np.putmask)
 def putmask(a: Any, mask: Any, values: Any) -> None:
+    if isinstance(values, np.ndarray) and not np.can_cast(values.dtype, a.dtype):
+        raise TypeError(f"Cannot cast array data from {values.dtype!r} to {a.dtype!r} according to the rule 'safe'")
     repeated = np.ravel(operands.operand(values))[np.arange(a.size).reshape(a.shape) % np.size(values)]
     np.copyto(a, repeated, "unsafe", where=np.reshape(mask, a.shape))
 

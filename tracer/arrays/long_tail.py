@@ -11,7 +11,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from tracer.arrays import dispatch
+from tracer.arrays import dispatch, memory_order
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType
@@ -58,7 +58,9 @@ def _call(function: Any, name: str, cast: Any, arrays: int, indices: bool, /, *a
         dtype = cast(operands.promoted(*data, *(item for item in extras if isinstance(item, np.ndarray | TracedArray))))
         data = [wrap(operands.value_of(item, dtype)) for item in data]
     result = foreign.call_jax(function, name, [*data, *others], kwargs, key=name)
-    return trees.map_leaves(lambda leaf: leaf.astype(np.int64), result) if indices else result
+    if indices:
+        return trees.map_leaves(lambda leaf: leaf.astype(np.int64), result)
+    return memory_order.as_numpys(result, operator.attrgetter(name)(np), *args, **kwargs)
 
 
 def _as_array(item: Any) -> Any:
@@ -72,6 +74,14 @@ def _sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None
 
 def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
     return jnp.argsort(a, axis)
+
+
+def _first_extreme(find: Any, extreme: Any, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    if a.dtype.kind != "c":
+        return find(a, axis, keepdims=keepdims)
+    is_nan = jnp.isnan(a)
+    is_chosen = jnp.where(is_nan.any(axis, keepdims=True), is_nan, a == extreme(a, axis, keepdims=True))
+    return jnp.argmax(is_chosen, axis, keepdims=keepdims)
 
 
 def _keeping_integers(function: Any, a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
@@ -107,13 +117,17 @@ def _eig(function: Any, a: Any) -> Any:
     return function(a)
 
 
+def _triangle(function: Any, m: Any, k: int = 0) -> Any:
+    return function(jnp.broadcast_to(m, m.shape * 2) if m.ndim == 1 else m, k)
+
+
 def _round(a: Any, decimals: int = 0) -> Any:
     if a.dtype.kind in "iu" and decimals < 0:
         return jnp.round(a.astype(np.float64), decimals).astype(a.dtype)
     return jnp.round(a, decimals)
 
 
-_add("tile repeat roll pad tril triu diagflat delete insert resize diff ediff1d nanmax nanmin isreal")
+_add("tile repeat roll pad diagflat delete insert resize diff ediff1d nanmax nanmin isreal")
 _add("iscomplex isposinf isneginf fft.fftshift fft.ifftshift")
 _add("kron cross linalg.cross isclose allclose array_equal isin", arrays=2)
 FUNCTIONS[np.block] = lambda arrays: foreign.call_jax(jnp.block, "block", [_common(arrays)], {}, key=np.block)
@@ -126,12 +140,15 @@ _add("cov corrcoef", _double)
 _add("interp", _double, arrays=3, using=lambda x, xp, *args, **kwargs: jnp.interp(x.real, xp.real, *args, **kwargs))
 for _name in ("convolve", "correlate"):
     _add(_name, arrays=2, using=functools.partial(_keeping_integers, getattr(jnp, _name)))
+for _name in ("tril", "triu"):
+    _add(_name, using=functools.partial(_triangle, getattr(jnp, _name)))
 _add("round around", using=_round)
 _add("sort", using=_sort)
 _add("partition", using=lambda a, kth, axis=-1: jnp.sort(a, axis))
 _add("argsort", indices=True, using=_argsort)
 _add("argpartition", indices=True, using=lambda a, kth, axis=-1: jnp.argsort(a, axis))
-_add("argmax argmin", indices=True)
+_add("argmax", indices=True, using=functools.partial(_first_extreme, jnp.argmax, jnp.max))
+_add("argmin", indices=True, using=functools.partial(_first_extreme, jnp.argmin, jnp.min))
 _add("searchsorted digitize", arrays=2, indices=True)
 _add("lexsort", arrays=0, indices=True)
 _add("linalg.inv linalg.pinv linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals linalg.cond", _inexact)
@@ -191,7 +208,9 @@ def nan_to_num(x: Any, copy: bool = True, *args: Any, **kwargs: Any) -> Any:
     result = foreign.call_jax(
         jnp.nan_to_num, "nan_to_num", [operands.traced(x), True, *args], kwargs, key=np.nan_to_num
     )
-    return result if copy or not isinstance(x, np.ndarray) else dispatch.store(x, result)
+    if not copy and isinstance(x, np.ndarray):
+        return dispatch.store(x, result)
+    return memory_order.as_numpys(result, np.nan_to_num, x)
 
 
 @implements(np.fft.fftfreq)
@@ -210,7 +229,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     result = operands.traced(default).astype(dtype)
     for condition, choice in zip(reversed(condlist), reversed(choicelist), strict=True):
         result = np.where(condition, choice, result)
-    return result
+    return result.copy()
 
 
 @implements(np.choose)

@@ -19,6 +19,8 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
             inputs = (*other, self) if is_reflected else (self, *other)
             if self.kind == "number" and all(map(is_python_number, other)):
                 return _on_python_numbers(ufunc, inputs)
+            if ufunc is np.power and _is_square(*inputs):
+                return np.square(self)
             if other and type(other[0]) not in (TracedArray, float, int):
                 return in_general(self, *other)
             return call_ufunc(ufunc, "__call__", inputs, {})
@@ -30,6 +32,11 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
         define(f"__r{name}__", True)
         in_place = getattr(NDArrayOperatorsMixin, f"__i{name}__")
         setattr(TracedArray, f"__i{name}__", lambda a, b: in_place(a, b) if a.kind == "array" else NotImplemented)
+
+
+def _is_square(base: Any, exponent: Any) -> bool:
+    """NumPy's arrays take this short cut, by which booleans give int8."""
+    return type(exponent) is int and exponent == 2 and base.kind == "array" and base.dtype.kind == "b"
 
 
 def _on_python_numbers(ufunc: np.ufunc, numbers: tuple[Any, ...]) -> Any:

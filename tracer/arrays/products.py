@@ -60,12 +60,12 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 @implements(np.vdot)
 def vdot(a: Any, b: Any) -> Any:
-    return dot(np.conj(np.ravel(a)), np.ravel(b))
+    return dot(np.ravel(a).conj(), np.ravel(b))
 
 
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(a: Any, b: Any, axis: int = -1) -> Any:
-    rows, columns = np.moveaxis(np.conj(a), axis, -1)[..., None, :], np.moveaxis(b, axis, -1)[..., None]
+    rows, columns = np.moveaxis(a, axis, -1).conj()[..., None, :], np.moveaxis(b, axis, -1)[..., None]
     return matmul(rows, columns)[..., 0, 0][()]
 
 

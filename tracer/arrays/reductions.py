@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from tracer.arrays import memory_order
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
@@ -99,7 +100,8 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) ->
             return _RUNNING[ufunc](elements, axis)
         return jnp.frompyfunc(getattr(jnp, ufunc.__name__), 2, 1).accumulate(elements, axis=axis)
 
-    return foreign.call_jax(running, f"running_{ufunc.__name__}", [array.astype(dtype)], {}, key=(ufunc, axis))
+    result = foreign.call_jax(running, f"running_{ufunc.__name__}", [array.astype(dtype)], {}, key=(ufunc, axis))
+    return memory_order.as_numpys(result, ufunc.accumulate, array, axis, dtype)
 
 
 METHODS.update(reduce=reduce, accumulate=accumulate)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from tracer.arrays import memory_order
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.tracing import layouts, operands, ops
@@ -136,7 +137,8 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if len({operands.shape_of(a) for a in arrays}) > 1 or not operands.shape_of(arrays[0]):
         normalize_axis_index(axis, np.ndim(arrays[0]) + 1)
         return wrap(operands.stack(arrays, _joined_dtype(arrays, dtype)))
-    return concatenate([np.expand_dims(a, axis) for a in arrays], axis, dtype=dtype)
+    joined = concatenate([np.expand_dims(a, axis) for a in arrays], axis, dtype=dtype)
+    return memory_order.as_numpys(joined, lambda *arrays: np.stack(arrays, axis), *arrays)
 
 
 @implements(np.hstack)

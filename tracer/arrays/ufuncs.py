@@ -227,6 +227,7 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
         for kind in "iu"
     },
     **{(np.power, kind): integer_power for kind in "iu"},
+    (np.power, "c"): lambda a, b: jnp.where((a == 0) & (b.real > 0), 0, a**b),
     (np.floor_divide, "f"): lambda a, b: jnp.where(b == 0, a / b, a // b),
     (np.divmod, "f"): lambda a, b: (jnp.where(b == 0, a / b, a // b), a % b),
     (np.modf, "f"): lambda a: (jnp.where(jnp.isinf(a), 0, a - jnp.trunc(a)), jnp.trunc(a)),

@@ -1,6 +1,6 @@
 """Running a function of the module as `jax.lax` calls, so that JAX can transform it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -31,13 +31,14 @@ class Replayer:
 
     def uses_rule_of(self, name: str) -> bool:
         """Reverse mode inside forward mode takes the plain function too, unless that has no reverse derivative."""
-        return self._custom_rules or (self._is_reversed and self._has_uncounted_loop(name))
+        return self._custom_rules or (self._is_reversed and any(map(_is_uncounted_loop, self._ops_run_by(name))))
 
-    def _has_uncounted_loop(self, name: str) -> bool:
-        function = self.program.symbols[name].operation
-        loops = (op for op in editing.walk(function) if op.name == "stablehlo.while")
-        callees = set(map(editing.callee, editing.calls(function)))
-        return any(_count_of_turns(loop) is None for loop in loops) or any(map(self._has_uncounted_loop, callees))
+    def _ops_run_by(self, name: str) -> Iterator[ir.Operation]:
+        names = [name]
+        for reached in names:
+            for op in editing.walk(self.program.symbols[reached].operation):
+                names += (callee for callee in editing.named_by(op) if callee not in names)
+                yield op
 
     def function(self, name: str) -> Callable[..., Any]:
         """The function from flat arrays to a list of them. An outlined one stays a call in what JAX lowers."""
@@ -54,7 +55,8 @@ class Replayer:
 
     def ops_of(self, name: str) -> Callable[..., Any]:
         op = self.program.symbols[name].operation
-        editing.remove_dead_ops(op)  # JAX spends a millisecond on each
+        if not any(map(editing.has_effects, self._ops_run_by(name))):
+            editing.remove_dead_ops(op)  # JAX spends a millisecond on each
         return lambda *arrays: self._block(editing.body_of(op), arrays, {})
 
     def _block(self, block: ir.Block, arguments: Sequence[Any], outside: dict[ir.Value, Any]) -> list[Any]:
@@ -85,6 +87,10 @@ class Replayer:
             raise TraceError(f"{op.name} cannot be differentiated or batched. Call its source with tracer.jax_call")
         results = RULES[op.name](op, *operands)
         return results if isinstance(results, list | tuple) else [results]
+
+
+def _is_uncounted_loop(op: ir.Operation) -> bool:
+    return op.name == "stablehlo.while" and _count_of_turns(op) is None
 
 
 def _count_of_turns(loop: ir.Operation) -> int | None:

@@ -1,7 +1,7 @@
 """Finding and changing the operations of a module."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax.extend.mlir
@@ -19,7 +19,11 @@ PIPELINE = "tracer.pipeline"
 # These stay with a function when it moves to another module, or is differentiated.
 TRAITS = (BY_PRODUCT, INLINE_HINT, PIPELINE)
 _NOT_COUNTED = frozenset({"builtin.module", "func.func", "func.return", "stablehlo.return"})
-_NAMING_ATTRIBUTES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
+_NAMING_ATTRIBUTES = {
+    "func.call": "callee",
+    "stablehlo.composite": "decomposition",
+    "stablehlo.custom_call": "called_computations",
+}
 _EFFECTFUL = frozenset(f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv", "rng"))
 
 
@@ -120,9 +124,21 @@ def name_of(function: ir.Operation) -> str:
     return str(function.attributes["sym_name"].value)
 
 
-def referred_to(root: ir.Operation) -> list[tuple[ir.Operation, str]]:
-    """Each op that names a function, with the attribute that does."""
-    return [(op, _NAMING_ATTRIBUTES[op.name]) for op in walk(root) if op.name in _NAMING_ATTRIBUTES]
+def named_by(op: ir.Operation) -> list[str]:
+    """The functions that this op may run."""
+    key = _NAMING_ATTRIBUTES.get(op.name)
+    if key is None or key not in op.attributes:
+        return []
+    named = op.attributes[key]
+    return [item.value for item in named] if isinstance(named, ir.ArrayAttr) else [named.value]
+
+
+def redirect(root: ir.Operation, new_names: Mapping[str, str]) -> None:
+    """Make the ops inside `root` follow functions that are renamed."""
+    for op in walk(root):
+        if names := [ir.FlatSymbolRefAttr.get(new_names[name]) for name in named_by(op)]:
+            key = _NAMING_ATTRIBUTES[op.name]
+            op.attributes[key] = ir.ArrayAttr.get(names) if isinstance(op.attributes[key], ir.ArrayAttr) else names[0]
 
 
 def signature(function: ir.Operation) -> ir.FunctionType:

@@ -31,14 +31,9 @@ def renumber(module: ir.Module) -> None:
         names[name] = f"{base}.{taken[base]}" if taken[base] else base
         taken[base] += 1
     if any(old != new for old, new in names.items()):
-        _redirect(module.operation, names)
+        editing.redirect(module.operation, names)
         for name, function in functions.items():
             function.attributes["sym_name"] = ir.StringAttr.get(names[name])
-
-
-def _redirect(root: ir.Operation, names: dict[str, str]) -> None:
-    for op, key in editing.referred_to(root):
-        op.attributes[key] = ir.FlatSymbolRefAttr.get(names[op.attributes[key].value])
 
 
 def merge(
@@ -65,7 +60,7 @@ def merge(
     by_text: dict[str, str] = {}
     for old_name in callees_first(source):
         function = functions[old_name]
-        _redirect(function, new_names)
+        editing.redirect(function, new_names)
         for attribute in set(function.attributes) - {"sym_name", "function_type", *editing.TRAITS}:
             del function.attributes[attribute]
         function.attributes["sym_visibility"] = ir.StringAttr.get("private")

@@ -58,6 +58,15 @@ def write_constant(array: NDArray, shape: Shape) -> ir.Attribute:
     return ir.DenseElementsAttr.get(np.ascontiguousarray(array), type=element_type, shape=shape)
 
 
+def is_readable(constant: ir.Operation) -> bool:
+    """Not so if NumPy lacks its dtype, or if its elements are in a resource."""
+    if not has_dtype(constant.result.type):
+        return False
+    if dtype_of(constant.result.type).kind == "c":
+        return "dense_resource" not in _text_of(constant)
+    return isinstance(constant.attributes["value"], ir.DenseElementsAttr)
+
+
 def read_constant(constant: ir.Operation) -> NDArray:
     """The elements of a `stablehlo.constant`: one element if they are all alike, or else the whole array."""
     shape, dtype = shape_of(constant.result.type), dtype_of(constant.result.type)
@@ -70,9 +79,13 @@ def read_constant(constant: ir.Operation) -> NDArray:
     return elements.reshape(() if elements.size == 1 else shape)
 
 
-def _read_complex(constant: ir.Operation, dtype: DType) -> NDArray:
+def _text_of(constant: ir.Operation) -> str:
     # The bindings cannot read a complex attribute, but its text is exact. Printing a detached copy is the quick way.
-    body = re.split(r"dense<|>", constant.clone(False).get_asm(assume_verified=True))[1]
+    return str(constant.clone(False).get_asm(assume_verified=True))
+
+
+def _read_complex(constant: ir.Operation, dtype: DType) -> NDArray:
+    body = re.split(r"dense<|>", _text_of(constant))[1]
     if body.startswith('"0x'):
         return np.frombuffer(bytes.fromhex(body[3:-1]), dtype)
     part = np.finfo(dtype).dtype

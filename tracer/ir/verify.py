@@ -21,12 +21,13 @@ def verify(module: ir.Module) -> None:
     for name, function in editing.functions(module).items():
         if len(function.regions[0].blocks) != 1:
             raise ModuleError(f"@{name} needs a body of exactly one block")
-    callees_first(module)
+    if missing := sorted(set(callees_first(module)) - set(editing.functions(module))):
+        raise ModuleError(f"@{missing[0]} is called, but the module has no such function")
 
 
 def call_graph(module: ir.Module) -> dict[str, dict[str, None]]:
     return {
-        name: dict.fromkeys(op.attributes[key].value for op, key in editing.referred_to(function))
+        name: dict.fromkeys(callee for op in editing.walk(function) for callee in editing.named_by(op))
         for name, function in editing.functions(module).items()
     }
 

@@ -1,5 +1,6 @@
 """Computing each value once, and none that is unused."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -39,10 +40,14 @@ def pure_functions(module: ir.Module) -> dict[str, ir.Operation]:
     functions = editing.functions(module)
     pure: dict[str, ir.Operation] = {}
     for name in callees_first(module):
-        ops = editing.walk(functions[name])
-        if not any(editing.callee(op) not in pure if op.name == "func.call" else editing.has_effects(op) for op in ops):
+        if all(is_pure(op, pure) for op in editing.walk(functions[name])):
             pure[name] = functions[name]
     return pure
+
+
+def is_pure(op: ir.Operation, pure: Container[str]) -> bool:
+    """Leaving aside its regions, and given the names of the pure functions."""
+    return not editing.has_effects(op) and all(name in pure for name in editing.named_by(op))
 
 
 def _merge_equal_calls(function: ir.Operation) -> int:

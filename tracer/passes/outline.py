@@ -9,7 +9,7 @@ from jax.extend.mlir import ir
 
 from tracer.ir import editing, merging
 from tracer.passes.base import ModulePass, note, register_pass
-from tracer.passes.cse import pure_functions
+from tracer.passes.cse import is_pure, pure_functions
 from tracer.passes.inline import inline_call
 from tracer.passes.repeats import Cluster, find_clusters
 
@@ -94,9 +94,7 @@ def _take_in_constants(function: ir.Operation, calls: list[ir.Operation]) -> Non
 
 def _describe(op: ir.Operation, pure: dict[str, ir.Operation]) -> Hashable:
     """What the op does apart from its operands, or None if it is to stay where it is."""
-    if op.name == _CONSTANT or op.name in _HOLDING_CODE or not len(op.results) or editing.has_effects(op):
-        return None
-    if op.name == "func.call" and editing.callee(op) not in pure:
+    if op.name == _CONSTANT or op.name in _HOLDING_CODE or not len(op.results) or not is_pure(op, pure):
         return None
     types = *(operand.type for operand in op.operands), *(result.type for result in op.results)
     if not len(op.regions):
@@ -105,7 +103,7 @@ def _describe(op: ir.Operation, pure: dict[str, ir.Operation]) -> Hashable:
     defined = {result for item in inner for result in item.results}
     defined.update(*(block.arguments for item in (*inner, op) for region in item.regions for block in region.blocks))
     is_closed = all(operand in defined for item in inner for operand in item.operands)
-    if not is_closed or any(item.name == "func.call" or editing.has_effects(item) for item in inner):
+    if not is_closed or any(editing.named_by(item) or editing.has_effects(item) for item in inner):
         return None
     return _text_of(op), *types
 

@@ -83,6 +83,9 @@ def convert(value: Value, dtype: DType) -> Value:
         return compare("NE", value, constant(0, value.dtype, value.shape))
     if value.dtype.kind == "c" and dtype.kind != "c":
         return convert(part(value, "real"), dtype)
+    if value.dtype.kind == "b" and dtype.kind in "fc":
+        # XLA turns a product with a converted boolean into a selection, so False times NaN would be 0.
+        return select(value, constant(1, dtype, value.shape), constant(0, dtype, value.shape))
     if value.dtype.kind == "f" and (dtype.kind == "u" or dtype in (np.int8, np.int16)):
         wrapped = convert(convert(value, INDEX), dtype)  # as in NumPy, where XLA would saturate
         if dtype != np.uint64:

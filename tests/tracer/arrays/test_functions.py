@@ -30,6 +30,8 @@ np.diagonal(t, 1, 1, 2), np.linalg.diagonal(a), np.diag(a, -1), np.diag(v, 1), n
 np.split(a, 2), np.array_split(v, 3), np.hsplit(a, [1]), np.vsplit(a, 4), np.dsplit(t, 2), np.unstack(t, axis=1), np.unstack(v)
 np.concatenate([a, b], 1), np.concatenate([a, [0.5]], None), np.stack([a, b], -1), np.stack([v[0], 2, w[1]]), np.append(v, w[0])
 np.hstack([v, 1]), np.vstack([v, a]), np.dstack([a, b]), np.column_stack([v, a]), np.block([[a, b], [b, np.eye(4)]])
+np.r_[v, 0:3, w[0], [1, 2]], np.r_[a, b], np.r_[v, 0.5], np.c_[v, a], np.c_[v[None], 2], np.tril(v), np.triu(v, 1)
+np.max(t), np.min(t, (0, 2)), np.max(a, 1, where=b != 0, initial=-9), np.argmax(t), np.argmin(t, 1, keepdims=True)
 np.tile(v, (2, 2)), np.repeat(a, 2, 0), v.repeat([1, 0, 2, 1]), np.pad(a, 1), np.pad(v, (2, 1), "reflect"), np.resize(v, (2, 3))
 np.delete(a, 1, 0), np.insert(v, 1, 5), np.diff(t, 2), np.ediff1d(v), np.gradient(a), np.trapezoid(a), np.meshgrid(v, w[:2])
 np.take(t, [0, -1], 1), np.take(a, [[1, 20]], mode="wrap"), np.take(v, [-3, 9], mode="clip"), np.take_along_axis(a, np.eye(4, dtype=int), 1)
@@ -84,6 +86,28 @@ def test_nan_is_handled_as_in_numpy():
         return extremes, np.sort(a), np.argsort(a), np.median(a, 1), np.clip(a, 0, 1), np.nanmean(a), a.astype(bool)
 
     check(reductions, np.array([[1, np.nan, -2, 5], [3, 0, np.inf, -1]]))
+
+
+def test_the_place_of_an_extreme_among_nothing_but_nan_is_an_error():
+    with pytest.raises(ValueError, match="All-NaN"):
+        tracer.jit(np.nanargmax)(np.full(2, np.nan))
+
+
+def test_narrow_integers_and_booleans():
+    def function(a, small, flags):
+        np.put(a, small, 5, mode="wrap")
+        taken = np.take(a, small, mode="wrap"), np.take(a, flags)
+        return taken, np.clip(small, -1, 300), np.clip(flags, 0, small), np.vdot(flags, flags), flags**2
+
+    check(function, np.arange(300.0), np.array([255, 3], np.uint8), np.array([True, False]))
+
+
+def test_results_keep_the_order_in_memory():
+    def function(a):
+        results = np.sort(a), np.cumsum(a, 1), np.round(a), np.diff(a), np.var(a, 0), np.stack([a, a], -1)
+        return [result.ravel("K") for result in results]
+
+    check(function, np.asfortranarray(sample((2, 3, 4))))
 
 
 def test_out_argument_of_functions():

@@ -121,3 +121,36 @@ def test_large_reductions_keep_nan():
     a = np.ones((128, 512))
     a[3, 77] = np.nan
     check(lambda a: (a.max(), np.min(2 * a, 0), np.maximum(a, 0).sum(1), np.clip(a, 0, 2).sum()), a)
+
+
+def test_integer_powers_use_the_whole_exponent():
+    check(np.power, np.array([3, 2, -1, 0, 1]), np.array([70, 64, 101, 64, 200]))
+
+
+def test_zero_to_a_complex_power():
+    check(np.power, np.zeros(3, complex), np.array([2 - 1j, 0.5, 0]))
+
+
+def test_signed_and_unsigned_integers_compare_exactly():
+    signed, unsigned = np.array([-1, 2**63 - 1, 5]), np.array([2**64 - 1, 2**63, 5], np.uint64)
+    check(lambda a, b: (a < b, a == b, b <= a, b != a), signed, unsigned)
+
+
+def test_floats_wrap_when_cast_to_narrow_or_unsigned_integers():
+    values = np.array([-1.5, 200.0, 300.7, -129.0, 70000.0])
+    found = tracer.jit(lambda a: [a.astype(dtype) for dtype in ("i1", "u1", "i2", "u4", "u8")])(values)
+    assert all(np.array_equal(item, values.astype(int).astype(item.dtype)) for item in found)
+
+
+def test_false_times_nan_is_nan():
+    check(lambda a, m: (a * m, m.astype(float) * a, a @ m), np.array([np.nan, np.inf, 1]), np.array([0, 0, 1], bool))
+
+
+def test_at_computes_in_the_common_dtype():
+    def update(a, small):
+        np.subtract.at(a, [0, 0], small[:2])
+        np.add.at(a, [1, 1], -0.5)
+        np.maximum.at(small, [2], 256)
+        np.add.at(small, [0, 0], 200)
+
+    check(update, np.array([5, 1]), np.array([1, 2, 3], np.uint8))

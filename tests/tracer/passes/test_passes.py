@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from jax import lax
 
 import tracer
 from tests.oracles import assert_same, check, sample
@@ -67,18 +68,39 @@ def test_cse_merges_equal_ops_and_calls_and_drops_unused_ones():
     assert module.function_names() == ["inner", "inner.1", "main"]
 
 
-def test_calls_with_effects_are_kept():
-    text = """
-    func.func private @log(%x: tensor<f64>) -> tensor<f64> {
-      %y = stablehlo.custom_call @log(%x) {has_side_effect = true} : (tensor<f64>) -> tensor<f64>
+@pytest.mark.parametrize("name", ["cse", "outline{saving=1}", "cancel-transposes"])
+@pytest.mark.parametrize("use", ["call @log(%x)", 'stablehlo.composite "my.log" %x {decomposition = @log}'])
+def test_calls_with_effects_are_kept(use, name):
+    module = tracer.Module.parse(f"""
+    func.func private @log(%x: tensor<f64>) -> tensor<f64> {{
+      %y = stablehlo.custom_call @log(%x) {{has_side_effect = true}} : (tensor<f64>) -> tensor<f64>
       return %y : tensor<f64>
-    }
-    func.func @main(%x: tensor<f64>) -> tensor<f64> {
-      %a = call @log(%x) : (tensor<f64>) -> tensor<f64>
-      %b = call @log(%x) : (tensor<f64>) -> tensor<f64>
+    }}
+    func.func @main(%x: tensor<f64>) -> tensor<f64> {{
+      %a = {use} : (tensor<f64>) -> tensor<f64>
+      %b = {use} : (tensor<f64>) -> tensor<f64>
       return %x : tensor<f64>
-    }"""
-    assert tracer.Module.parse(text).transform("cse").op_counts()["func.call"] == 2
+    }}""")
+    assert module.transform(name).op_counts() == module.op_counts()
+
+
+def test_a_custom_call_follows_the_function_that_it_names():
+    def extremes(x):
+        return [tracer.jax_call(lambda v, f=f: f(v, 2)[0], x) for f in (lax.approx_max_k, lax.approx_min_k)]
+
+    x = sample(8, np.float32)
+    assert_same(tracer.jit(extremes)(x), [np.sort(x)[:-3:-1], np.sort(x)[:2]])
+
+
+def test_a_constant_in_a_resource_stays_as_it_is():
+    module = tracer.Module.parse("""
+    func.func @main() -> tensor<2x2xf32> {
+      %0 = stablehlo.constant dense_resource<w> : tensor<2x2xf32>
+      %1 = stablehlo.transpose %0, dims = [1, 0] : (tensor<2x2xf32>) -> tensor<2x2xf32>
+      return %1 : tensor<2x2xf32>
+    }
+    {-# dialect_resources: { builtin: { w: "0x040000000000803F000000400000404000008040" } } #-}""")
+    assert module.transform("cancel-transposes").op_counts() == module.op_counts()
 
 
 @pytest.mark.parametrize(

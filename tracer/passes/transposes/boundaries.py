@@ -8,9 +8,10 @@ from tracer.passes.transposes.building import TRANSPOSE, inverse, permutation, s
 
 def cancel(module: ir.Module) -> bool:
     callers = editing.callers(module)
-    loops = [op for op in editing.walk(module.operation) if op.name == "stablehlo.while"]
+    ops = editing.walk(module.operation)
+    named = {name for op in ops if op.name != "func.call" for name in editing.named_by(op)}
+    loops = [op for op in ops if op.name == "stablehlo.while"]
     moved = sum(_out_of_loop(loop, place) for loop in loops for place in range(len(loop.results)))
-    named = {op.attributes[key].value for op, key in editing.referred_to(module.operation) if op.name != "func.call"}
     for name, function in editing.functions(module).items():
         # Changing a signature needs all of its uses to be these calls.
         is_ours = not editing.is_public(function) and editing.PIPELINE not in function.attributes

@@ -52,7 +52,7 @@ def transposed(before: ir.Operation, value: ir.Value, axes: Sequence[int]) -> ir
 def elements_of(value: ir.Value) -> tensors.NDArray | None:
     """Those of a constant, as `read_constant` gives them."""
     op = source(value, CONSTANT)
-    return tensors.read_constant(op) if op and tensors.has_dtype(value.type) else None
+    return tensors.read_constant(op) if op and tensors.is_readable(op) else None
 
 
 def constant(before: ir.Operation, elements: tensors.NDArray, shape: Sequence[int]) -> ir.Value:

@@ -49,9 +49,8 @@ def _simplify_transpose(op: ir.Operation) -> ir.Value | None:
 
 
 def _is_free_to_transpose(value: ir.Value) -> bool:
-    return bool(
-        source(value, BROADCAST) or source(value, _IOTA) or (source(value, CONSTANT) and tensors.has_dtype(value.type))
-    )
+    literal = source(value, CONSTANT)
+    return bool(source(value, BROADCAST) or source(value, _IOTA) or (literal and tensors.is_readable(literal)))
 
 
 def _transposed_for_free(before: ir.Operation, value: ir.Value, axes: list[int]) -> ir.Value | None:
