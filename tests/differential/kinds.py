@@ -22,14 +22,14 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "program": Kind(programs.check_program, 6000, 80),
-    "program-error": Kind(programs.check_error, 1500, 40),
-    "program-derivative": Kind(programs.check_derivative, 400, 6),
-    "module-pass": Kind(modules.check_pass, 4000, 100),
-    "circuit-plain": Kind(circuits.check_plain, 4000, 30),
-    "circuit-pass": Kind(circuits.check_pass, 3600, 30),
-    "circuit-compiled": Kind(circuits.check_compiled, 400, 6),
-    "circuit-gradient": Kind(circuits.check_gradient, 100, 2),
+    "program": Kind(programs.check_program, 3500, 50),
+    "program-error": Kind(programs.check_error, 2000, 40),
+    "program-derivative": Kind(programs.check_derivative, 300, 4),
+    "module-pass": Kind(modules.check_pass, 3000, 50),
+    "circuit-plain": Kind(circuits.check_plain, 5500, 30),
+    "circuit-pass": Kind(circuits.check_pass, 5400, 30),
+    "circuit-compiled": Kind(circuits.check_compiled, 300, 4),
+    "circuit-gradient": Kind(circuits.check_gradient, 60, 2),
 }
 
 

@@ -1,6 +1,7 @@
 """Random programs of views, writes, arithmetic and control flow, compiled and compared with plain NumPy."""
 
 import copy
+import re
 import textwrap
 import warnings
 
@@ -126,6 +127,8 @@ def check_error(rng):
         try:
             run_plainly([*lines, line], arguments())
         except ERRORS as error:
+            if isinstance(error, OverflowError) and re.search(r"\b[tk]\b", line):
+                continue  # a traced number wraps, as the docs say
             print(*lines, line, f"# NumPy raises {error!r}", sep="\n")
             kinds = tuple(kind for kind in ERRORS if isinstance(error, kind))
             break

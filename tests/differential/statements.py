@@ -21,7 +21,7 @@ np.{flip|negative|array|asarray|zeros_like|asfortranarray|ascontiguousarray|tril
 np.where({mask}, {b}, {s}) ; np.{maximum|minimum|fmax}({a}.real, {b}.real) ; {a}[{mask}].sum()
 np.{sum|prod}({a}, {some_axes}, keepdims={True|False}) ; np.sum({a}, {some_axes}, where={mask})
 np.{max|min|ptp}({a}.real, {some_axes}) ; np.{cumsum|cumprod}({a}, {axis}) ; np.sort({a}.real, {axis})
-np.{concatenate|stack}([{a}, {b}], {axis}) ; np.{roll|repeat}({a}, 2, {axis}) ; np.{pad|tile}({a}[:], {1|2})
+np.{concatenate|stack}([{a}, {b}], {axis}) ; np.{roll|repeat}({a}[:], 2, {axis}) ; np.{pad|tile}({a}[:], {1|2})
 np.take({a}, ks, {axis}, mode={'raise'|'wrap'|'clip'}) ; np.array([{a}, {b}]) ; np.full({shape}, {s})
 np.zeros({a}.shape, {a}.dtype, {order}) ; np.arange({a}.size).reshape({a}.shape) ; np.{r_|c_}[{a}, {s}, {b}]
 tracer.outline(lambda x, y: x.T * 2 - y.T)({a}, {b}) ; tracer.cond({mask}.any(), lambda: {a} * 2, lambda: {a} * 3)
@@ -42,7 +42,7 @@ np.take_along_axis({a}, np.argsort({a}, 0, stable=True), 0).copy() ; {a}[{b} + 0
 ROUNDED = """
 {a} / {b} ; {a} / {s} ; {a} ** {b} ; {a} ** {0.5|-1|-2.0|5} ; np.{hypot|logaddexp}({a}, {b})
 np.{sin|cos|exp|tanh|sqrt|log1p|abs|sign|arctan|cbrt}({a}) ; np.{mean|var|std|nanmean}({a}, {some_axes})
-np.median({a}.real, {some_axes}) ; np.linalg.norm({a}) ; {a}[{mask}].mean() ; np.average({a}, {axis})
+np.median(np.pad({a}[:].real, 1), {some_axes}) ; np.linalg.norm({a}) ; {a}[{mask}].mean() ; np.average({a}, {axis})
 """
 # `at` would write to a read-only array, if the assignment before it did not refuse.
 WRITES = """

@@ -1,5 +1,6 @@
 """Reading and writing through indices."""
 
+import math
 import operator
 from typing import Any
 
@@ -14,7 +15,7 @@ from tracer.arrays.indices import Located
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
 from tracer.tracing import foreign, operands, ops, views
-from tracer.tracing.array import TracedArray, is_traced, wrap
+from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value
 
 
@@ -169,12 +170,20 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
     operands.destination(arr)[_along_axis(arr.shape, indices, axis)] = values
 
 
+def _cycled(values: Any, shape: tuple[int, ...]) -> Any:
+    """Repeated to fill the shape. A Python number stays one, so that it is refused where it does not fit."""
+    if is_python_number(values):
+        return values
+    values = np.ravel(operands.operand(values))
+    return values[np.arange(math.prod(shape)).reshape(shape) % values.size]
+
+
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
-    flat, ind, v = operands.destination(a).flatten(), np.ravel(_as_positions(ind)), np.ravel(operands.operand(v))
+    flat, ind = operands.destination(a).flatten(), np.ravel(_as_positions(ind))
     if mode != "raise":
         ind = ind % flat.size if mode == "wrap" else np.clip(ind, 0, flat.size - 1)
-    flat[ind] = v[np.arange(ind.size) % v.size]
+    flat[ind] = _cycled(v, ind.shape)
     a[...] = flat.reshape(a.shape)
 
 
@@ -182,8 +191,7 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
 def putmask(a: Any, mask: Any, values: Any) -> None:
     if isinstance(values, np.ndarray) and not np.can_cast(values.dtype, a.dtype):
         raise TypeError(f"Cannot cast array data from {values.dtype!r} to {a.dtype!r} according to the rule 'safe'")
-    repeated = np.ravel(operands.operand(values))[np.arange(a.size).reshape(a.shape) % np.size(values)]
-    np.copyto(a, repeated, "unsafe", where=np.reshape(mask, a.shape))
+    np.copyto(a, _cycled(values, a.shape), "unsafe", where=np.reshape(mask, a.shape))
 
 
 @implements(np.fill_diagonal)
@@ -191,5 +199,4 @@ def fill_diagonal(a: Any, val: Any) -> None:
     count = min(a.shape)
     if a.ndim < 2 or (a.ndim > 2 and count != max(a.shape)):
         raise ValueError("the array must have two dimensions, or more of equal length")
-    val = np.ravel(operands.operand(val))
-    operands.destination(a)[(np.arange(count),) * a.ndim] = val[np.arange(count) % val.size]
+    operands.destination(a)[(np.arange(count),) * a.ndim] = _cycled(val, (count,))
