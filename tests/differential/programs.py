@@ -118,22 +118,26 @@ def check_program(rng):
     assert_same(compiled, plain)
 
 
+def kinds_of_error(lines, arguments):
+    try:
+        run_plainly(lines, arguments)
+    except (*ERRORS, AttributeError, ZeroDivisionError, Warning) as error:
+        return [kind for kind in ERRORS if isinstance(error, kind)]
+    return []
+
+
 def check_error(rng):
     """A statement that NumPy refuses raises the same kind of error, and the arguments stay as they were."""
     arguments = random_arguments(rng, statements.DTYPES, lambda shape, dtype: rng.integers(3, size=shape).astype(dtype))
-    lines = grow(rng, [], arguments, lambda fields: fields.fill(pick(rng, WRITES)))
-    while True:
+    lines, kinds = grow(rng, [], arguments, lambda fields: fields.fill(pick(rng, WRITES))), []
+    while not kinds:
         line = Fields(rng, run_plainly(lines, arguments())).fill(pick(rng, EXACT + WRITES))
-        try:
-            run_plainly([*lines, line], arguments())
-        except ERRORS as error:
-            if isinstance(error, OverflowError) and re.search(r"\b[tk]\b", line):
-                continue  # a traced number wraps, as the docs say
-            print(*lines, line, f"# NumPy raises {error!r}", sep="\n")
-            kinds = tuple(kind for kind in ERRORS if isinstance(error, kind))
-            break
-        except (AttributeError, ZeroDivisionError, Warning):
-            continue
+        kinds = kinds_of_error([*lines, line], arguments())
+        if OverflowError in kinds and re.search(r"\b[tk]\b", line):
+            kinds = []  # a traced number wraps, as the docs say
+    if IndexError in kinds:  # a traced index is checked at run time, so another mistake in the line shows first
+        kinds += kinds_of_error([*lines, "k, ks = 0 * k, 0 * ks", line], arguments())
+    print(*lines, line, f"# NumPy raises {kinds}", sep="\n")
     given = arguments()
     with pytest.raises((*kinds, tracer.TraceError)):
         tracer.jit(define([*lines, line]))(*given)
