@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
@@ -39,7 +40,7 @@ def _compare(op: ir.Operation, left: Any, right: Any) -> Any:
 def _place_in_total_order(x: Any) -> Any:
     """An integer that tells -0 from 0, and puts NaN beyond the infinity of its sign."""
     bits = lax.bitcast_convert_type(x, jnp.dtype(f"i{x.dtype.itemsize}"))
-    return jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
+    return jnp.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
 
 
 def _dot(op: ir.Operation, left: Any, right: Any) -> Any:
