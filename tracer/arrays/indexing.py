@@ -99,7 +99,9 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
     if ufunc not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):
         raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced arrays")
     other, positions = operands.operand(*others), located.positions()
-    dtype = ufunc.resolve_dtypes((view.dtype, operands.dtype_of(other), None))[0]  # a Python number is not weak here
+    if type(other) is int:  # newer releases of NumPy refuse one that the array cannot hold
+        ufunc.at(np.zeros(1, view.dtype), [0], other)
+    dtype = ufunc.resolve_dtypes((view.dtype, operands.dtype_of(other), None))[0]
     # Where it matters that each result is cast back, the updates are made in turn.
     is_narrowed = dtype.kind != view.dtype.kind or (dtype != view.dtype and ufunc in (np.maximum, np.minimum))
     update = operands.assignable(other, dtype, _gathered_shape(located, positions))

@@ -150,7 +150,7 @@ def test_at_computes_in_the_common_dtype():
     def update(a, small):
         np.subtract.at(a, [0, 0], small[:2])
         np.add.at(a, [1, 1], -0.5)
-        np.maximum.at(small, [2], 256)
+        np.maximum.at(small, [2], np.int64(256))
         np.add.at(small, [0, 0], 200)
 
     check(update, np.array([5, 1]), np.array([1, 2, 3], np.uint8))

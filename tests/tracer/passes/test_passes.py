@@ -3,7 +3,6 @@ import re
 
 import numpy as np
 import pytest
-from jax import lax
 
 import tracer
 from tests.oracles import assert_same, check, sample
@@ -85,11 +84,14 @@ def test_calls_with_effects_are_kept(use, name):
 
 
 def test_a_custom_call_follows_the_function_that_it_names():
-    def extremes(x):
-        return [tracer.jax_call(lambda v, f=f: f(v, 2)[0], x) for f in (lax.approx_max_k, lax.approx_min_k)]
-
-    x = sample(8, np.float32)
-    assert_same(tracer.jit(extremes)(x), [np.sort(x)[:-3:-1], np.sort(x)[:2]])
+    module = tracer.Module.parse("""
+    func.func private @step.3(%x: tensor<f64>) -> tensor<f64> { return %x : tensor<f64> }
+    func.func @main(%x: tensor<f64>) -> tensor<f64> {
+      %y = stablehlo.custom_call @solve(%x) {called_computations = [@step.3]} : (tensor<f64>) -> tensor<f64>
+      return %y : tensor<f64>
+    }""").transform("symbol-dce")
+    assert module.function_names() == ["step", "main"]
+    assert "called_computations = [@step]" in str(module)
 
 
 def test_a_constant_in_a_resource_stays_as_it_is():
