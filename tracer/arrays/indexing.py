@@ -1,9 +1,12 @@
 """Reading and writing through indices."""
 
+import math
 import operator
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from tracer.arrays import indices, masks
@@ -11,8 +14,8 @@ from tracer.arrays.dispatch import implements
 from tracer.arrays.indices import Located
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
-from tracer.tracing import operands, ops, views
-from tracer.tracing.array import TracedArray, is_traced, wrap
+from tracer.tracing import foreign, operands, ops, views
+from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value
 
 
@@ -93,18 +96,37 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
     if not located.arrays or located.has_traced_mask:
         array[index] = ufunc(array[index], *others)
         return
+    if ufunc not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):
+        raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced arrays")
+    other, positions = operands.operand(*others), located.positions()
+    if type(other) is int:  # newer releases of NumPy refuse one that the array cannot hold
+        ufunc.at(np.zeros(1, view.dtype), [0], other)
+    dtype = ufunc.resolve_dtypes((view.dtype, operands.dtype_of(other), None))[0]
+    # Where it matters that each result is cast back, the updates are made in turn.
+    is_narrowed = dtype.kind != view.dtype.kind or (dtype != view.dtype and ufunc in (np.maximum, np.minimum))
+    update = operands.assignable(other, dtype, _gathered_shape(located, positions))
+    inputs = located.flattened(), operands.value_of(positions), update
+    if is_narrowed or (ufunc, dtype.kind) not in OPS:
+        arguments = [getattr(jnp, ufunc.__name__), located.axis, *map(wrap, inputs)]
+        located.write_flattened(foreign.call_jax(_in_turn, "update_at", arguments, {}, key=_in_turn).read())
+        return
     if ufunc is np.subtract:
-        ufunc, others = np.add, (np.negative(others[0]),)
-    if ufunc not in (np.add, np.multiply, np.maximum, np.minimum) or (ufunc, view.dtype.kind) not in OPS:
-        raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced {view.dtype} arrays")
-    dtype, positions = operands.promoted(view, operands.operand(others[0])), located.positions()
-    if dtype.kind != view.dtype.kind:
-        raise TraceError(f"numpy.{ufunc.__name__}.at cannot put {dtype} values into a traced {view.dtype} array")
-    update = operands.assignable(others[0], view.dtype, _gathered_shape(located, positions))
-    combine = OPS[ufunc, dtype.kind]
+        ufunc, update = np.add, ops.elementwise("stablehlo.negate", [update])
     located.write_flattened(
-        ops.scatter(located.flattened(), operands.value_of(positions), update, located.axis, combine)
+        ops.scatter(*inputs[:2], ops.convert(update, view.dtype), located.axis, OPS[ufunc, dtype.kind])
     )
+
+
+def _in_turn(combine: Any, axis: int, contents: Any, positions: Any, updates: Any) -> Any:
+    def step(rows: Any, pair: Any) -> Any:
+        position, update = pair
+        row = combine(rows[position].astype(update.dtype), update)
+        row = row.astype(np.int64) if row.dtype.kind == "f" and rows.dtype.kind in "iu" else row  # so that it wraps
+        return rows.at[position].set(row.astype(rows.dtype)), None
+
+    updates = updates.reshape(*contents.shape[:axis], positions.size, *contents.shape[axis + 1 :])
+    rows = lax.scan(step, jnp.moveaxis(contents, axis, 0), (positions.ravel(), jnp.moveaxis(updates, axis, 0)))[0]
+    return jnp.moveaxis(rows, 0, axis)
 
 
 METHODS["at"] = _at
@@ -116,10 +138,16 @@ def added_at(array: Any, indices: Any, updates: Any) -> Any:
     return wrap(ops.scatter(vector, places, changes, 0, "stablehlo.add"))
 
 
+def _as_positions(indices: Any) -> Any:
+    """For `take` and `put`, booleans are 0 and 1."""
+    indices = operands.operand(indices)
+    return indices.astype(np.int64) if hasattr(indices, "dtype") and indices.dtype.kind in "biu" else indices
+
+
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
     a = np.ravel(operands.traced(a)) if axis is None else operands.traced(a)
-    axis, indices = normalize_axis_index(axis or 0, a.ndim), operands.operand(indices)
+    axis, indices = normalize_axis_index(axis or 0, a.ndim), _as_positions(indices)
     if mode == "clip":  # which is what XLA does anyway
         return wrap(ops.gather(a.read(), operands.value_of(indices), axis))
     result = a[(slice(None),) * axis + (indices % a.shape[axis] if mode == "wrap" else indices,)]
@@ -144,19 +172,28 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
     operands.destination(arr)[_along_axis(arr.shape, indices, axis)] = values
 
 
+def _cycled(values: Any, shape: tuple[int, ...]) -> Any:
+    """Repeated to fill the shape. A Python number stays one, so that it is refused where it does not fit."""
+    if is_python_number(values):
+        return values
+    values = np.ravel(operands.operand(values))
+    return values[np.arange(math.prod(shape)).reshape(shape) % values.size]
+
+
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
-    flat, ind, v = operands.destination(a).flatten(), np.ravel(operands.operand(ind)), np.ravel(operands.operand(v))
+    flat, ind = operands.destination(a).flatten(), np.ravel(_as_positions(ind))
     if mode != "raise":
         ind = ind % flat.size if mode == "wrap" else np.clip(ind, 0, flat.size - 1)
-    flat[ind] = v[np.arange(ind.size) % v.size]
+    flat[ind] = _cycled(v, ind.shape)
     a[...] = flat.reshape(a.shape)
 
 
 @implements(np.putmask)
 def putmask(a: Any, mask: Any, values: Any) -> None:
-    repeated = np.ravel(operands.operand(values))[np.arange(a.size).reshape(a.shape) % np.size(values)]
-    np.copyto(a, repeated, "unsafe", where=np.reshape(mask, a.shape))
+    if isinstance(values, np.ndarray) and not np.can_cast(values.dtype, a.dtype):
+        raise TypeError(f"Cannot cast array data from {values.dtype!r} to {a.dtype!r} according to the rule 'safe'")
+    np.copyto(a, _cycled(values, a.shape), "unsafe", where=np.reshape(mask, a.shape))
 
 
 @implements(np.fill_diagonal)
@@ -164,5 +201,4 @@ def fill_diagonal(a: Any, val: Any) -> None:
     count = min(a.shape)
     if a.ndim < 2 or (a.ndim > 2 and count != max(a.shape)):
         raise ValueError("the array must have two dimensions, or more of equal length")
-    val = np.ravel(operands.operand(val))
-    operands.destination(a)[(np.arange(count),) * a.ndim] = val[np.arange(count) % val.size]
+    operands.destination(a)[(np.arange(count),) * a.ndim] = _cycled(val, (count,))
