@@ -51,5 +51,5 @@ def _real_form(matrices: Array) -> Array:
     """The real matrices that do the same to rows of interleaved real and imaginary parts."""
     if matrices.dtype.kind != "c":
         return matrices.mT
-    size, units = 2 * matrices.shape[-1], np.array([[[1, -1j]], [[1j, 1]]], matrices.dtype)
-    return (matrices.mT[:, :, None, :, None] * units).real.reshape(-1, size, size)
+    real, imaginary, size = matrices.mT.real, matrices.mT.imag, 2 * matrices.shape[-1]
+    return np.stack([np.stack([real, imaginary], -1), np.stack([-imaginary, real], -1)], 2).reshape(-1, size, size)

@@ -243,9 +243,10 @@ def children(container: Any) -> tuple[Any, ...]:
 
 
 def cell_contents(cell: types.CellType) -> Any:
-    with contextlib.suppress(ValueError):  # not assigned yet
+    try:  # at every call, where `contextlib.suppress` would be felt
         return cell.cell_contents
-    return MISSING
+    except ValueError:  # not assigned yet
+        return MISSING
 
 
 def _instance_dict(item: Any) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def _strided(span: int, offset: int, shape: Shape, strides: Shape) -> View:
 
 
 def _address_space(span: int) -> NDArray:
-    """It is never written to. Mapped for reading alone, it may exceed the memory, as a dump for a larger machine does."""
+    """Nothing writes to it. Mapped for reading alone, it may exceed the memory, as a dump may have to."""
     if span < _SMALLEST_MAPPED or os.name != "posix":
         return np.empty(span, np.uint8)
     try:
