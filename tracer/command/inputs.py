@@ -1,6 +1,7 @@
 """What the command line names: a function in a Python file, a module, and arguments."""
 
 import ast
+import contextlib
 import importlib.util
 import re
 import sys
@@ -32,7 +33,8 @@ def load_function(source: str) -> Callable[..., Any]:
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(spec.name, module)
-    spec.loader.exec_module(module)
+    with contextlib.redirect_stdout(sys.stderr):  # standard output is for the module or the JSON
+        spec.loader.exec_module(module)
     function = getattr(module, match[2], None)
     if not callable(function):
         raise ValueError(f"{match[1]} defines no function {match[2]}")

@@ -99,6 +99,8 @@ def _dump(given: argparse.Namespace) -> None:
 
 
 def _opt(given: argparse.Namespace) -> None:
+    if given.output and Path(given.output).suffix == ".py":
+        raise UsageError(f"--output {given.output} names a Python file, which the module would replace")
     module = _module(given, given.report)
     text = module.text(given.generic)
     if given.output:

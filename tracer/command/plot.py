@@ -7,7 +7,7 @@ def save_plot(rows: list[dict[str, Any]], swept: str, path: str) -> None:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise ValueError("--plot needs Matplotlib: pip install matplotlib") from None
+        raise ValueError('--plot needs Matplotlib: pip install "hlo-tracer[plot]"') from None
     figure = Figure(layout="constrained")
     axes = figure.subplots()
     for form, marker in zip(dict.fromkeys(row["form"] for row in rows), "osx^"):

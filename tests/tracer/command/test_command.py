@@ -54,6 +54,12 @@ def test_running_a_function_shows_what_it_wrote(command):
     assert json.loads(command("run model.py:scale -a a.npy -a 2 --json")[1])[0]["values"] == [[0, 2], ["inf", "nan"]]
 
 
+def test_what_the_file_prints_stays_out_of_the_dump(command, tmp_path):
+    (tmp_path / "model.py").write_text(SOURCE + "print('loaded')")
+    _, text, error = command("dump model.py:cost -a f64[2]")
+    assert text.startswith("module") and error == "loaded\n"
+
+
 def test_compare_sweeps_and_plots(command, tmp_path):
     rows = json.loads(command("compare model.py:cost -a f64[depth] --sweep depth=1,4 --json --plot ops.svg")[1])
     assert [(row["depth"], row["calls"]) for row in rows if row["form"] == "outlined"] == [(1, 1), (4, 4)]
@@ -72,6 +78,7 @@ def test_compare_sweeps_and_plots(command, tmp_path):
         ("run model.py:cost -a f64[9] --max-ops 5", 1, "passed 5 ops"),
         ("opt - -p inlin", 1, "did you mean 'inline'"),
         ("opt -", 1, "not valid StableHLO"),
+        ("dump model.py:cost -a f64[2] -o model.py", 2, "names a Python file"),
         ("dump model.py", 2, "as in model.py:cost"),
         ("dump model.py:cost -a nonsense", 2, "cannot read the argument"),
         ("dump model.py:cost -a f64[n]", 2, "cannot read the argument"),
