@@ -76,13 +76,18 @@ class CompiledCall:
         for number, place in outcome.mutated.items():
             if not isinstance(parameters[number], ConcreteArray):
                 parameters[number][...] = outputs[place]
+        for place, view in () if self._on_device else outcome.views.items():
+            base = (*parameters, *outputs)[view.base]
+            if view.base < len(parameters) or base.flags.c_contiguous:  # as it is unless `order` is "F"
+                outputs[place] = view.of(base)
         return outcome.rebuild(arguments, self._results(outputs))
 
     @property
     def only_returns(self) -> bool:
         """Whether the results are all new arrays, and the arguments are left alone."""
         outcome = self._outcome
-        return not (outcome.mutated or outcome.returned_leaves or outcome.repeated_leaves or outcome.reused_containers)
+        is_new = not (outcome.returned_leaves or outcome.repeated_leaves or outcome.views)
+        return is_new and not (outcome.mutated or outcome.reused_containers)
 
     def on_plain_arrays(self, arrays: Sequence[Any]) -> Any:
         """Call a function that `only_returns` with positional ndarrays."""

@@ -69,7 +69,10 @@ class CompiledKernel(Launchable):
         if calls.writes_to_shared_memory(arguments, Function(None), self._outcome):
             raise TraceError(f"the kernel {self.name} was compiled for arguments that do not overlap")
         try:
-            foreign.matching(arguments.leaves, self.module.argument_types())
+            foreign.matching(arguments.leaves, types := self.module.argument_types())
+            for number in self._outcome.mutated:
+                if (dtype := arguments.specs[number].dtype) != types[number][1]:
+                    raise TypeError(f"it writes {types[number][1]} to argument {number}, which is {dtype}")
         except TypeError as error:
             raise TypeError(f"the kernel {self.name}{self.signature} was compiled for other arrays: {error}") from None
         return self._outcome.finish(arguments, foreign.call_module(self._bytecode, arguments.leaves, is_own=True))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from tracer.tracing.frames import Value, current_frame
 from tracer.tracing.functions import PLAIN, Function, Traits, trace_function
 from tracer.tracing.layouts import Layout, laid_out, layout_of
 from tracer.tracing.operands import destination
+from tracer.tracing.result_views import ResultView, views_among
 
 _JAX_REFUSES = re.compile("JAX|abstract array|requires ndarray or scalar")
 _USE_JAX_CALL = (
@@ -83,6 +84,7 @@ class Outcome:
     repeated_leaves: dict[int, int]  # the outputs that are the same array as an earlier one
     mutated: dict[int, int]  # for each parameter that was written to, the output with its new contents
     returns_views: bool
+    views: dict[int, ResultView] = field(default_factory=dict)  # those of them that can be made again
 
     def rebuild(self, arguments: Arguments, leaves: list[Any]) -> Any:
         """Change the arguments' containers as the call did, and give its result."""
@@ -117,6 +119,7 @@ def run(
     builder = trees.Builder(leaves)
     args, kwargs = build_arguments(node, builder)
     before = [parameter.buffer.value for parameter in parameters]
+    regions = [parameter.region for parameter in parameters]  # which assigning to `shape` changes
     is_unchanged = [trees.same_contents(container) for container in builder.containers]
 
     try:
@@ -139,6 +142,8 @@ def run(
     specs = [Spec(*spec[:3], spec.layout and Layout(spec.layout.order)) for spec in map(spec_of, arrays)]
     new = [item for place, item in enumerate(arrays) if place not in returned and place not in repeated]
     returns_views = _share_memory(new, parameters)
+    as_given = (TracedArray(item.buffer, region, item.kind) for item, region in zip(parameters, regions))
+    views = views_among(arrays, list(as_given)) if returns_views else {}
     places = {id(item): place for place, item in enumerate(arrays)}
     mutated = {}
     for number, parameter in enumerate(parameters):
@@ -146,7 +151,9 @@ def run(
             mutated[number] = places.get(id(parameter), len(arrays))
             arrays += [parameter] * (id(parameter) not in places)
     reused = trees.reused(flattener.containers, builder.containers)
-    outcome = Outcome(result_node, result_size, changed, specs, reused, returned, repeated, mutated, returns_views)
+    outcome = Outcome(
+        result_node, result_size, changed, specs, reused, returned, repeated, mutated, returns_views, views
+    )
     return [operands.value_of(item) for item in arrays], outcome
 
 

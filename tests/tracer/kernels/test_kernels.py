@@ -175,3 +175,14 @@ def test_natural_ways_to_call_a_bundled_kernel():
     for kernel in kernels:
         bundle.add(kernel, np.int64(0), {"x": np.zeros(2), "y": 0.0})
     assert bundle[kernels[1].id](1, pair={"y": 1.0, "x": np.array([3.0, 4.0])}) == 7
+
+
+def test_a_bundled_kernel_does_not_write_to_an_array_of_another_dtype():
+    @tracer.kernel
+    def raise_all(a):
+        a += 0.1
+
+    whole = np.ones(3, int)
+    with pytest.raises(TypeError, match="writes float64 to argument 0, which is int64"):
+        tracer.Bundle().add(raise_all, np.ones(3)).launch(whole)
+    assert whole.tolist() == [1, 1, 1]
