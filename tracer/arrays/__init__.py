@@ -1,6 +1,7 @@
 """NumPy's functions on traced arrays. Each module here adds its rows to the table in `dispatch`."""
 
 from tracer.arrays import (
+    compound,
     creation,
     dispatch,
     indexing,
@@ -18,6 +19,7 @@ TracedArray.call = staticmethod(dispatch.call)
 TracedArray.call_ufunc = staticmethod(ufuncs.call_ufunc)
 
 __all__ = [
+    "compound",
     "creation",
     "dispatch",
     "indexing",

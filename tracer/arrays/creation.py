@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tracer.arrays import dispatch
+from tracer.arrays import dispatch, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
+from tracer.ir.tensors import DType, Shape
 from tracer.tracing import layouts, operands, ops
-from tracer.tracing.array import TracedArray, wrap
-from tracer.tracing.frames import is_tracing
+from tracer.tracing.array import TracedArray, is_traced, wrap
+from tracer.tracing.frames import Value, is_tracing
 
 
 def asarray(contents: Any, dtype: Any = None) -> Any:
@@ -20,7 +21,6 @@ def asarray(contents: Any, dtype: Any = None) -> Any:
     """
     if not is_tracing():
         return np.asarray(contents, dtype)
-    contents = operands.traced(contents)
     return array(contents, dtype, copy=None)
 
 
@@ -50,6 +50,8 @@ def astype(a: TracedArray, dtype: Any, order: str = "K", casting: Any = "unsafe"
 
 @implements(np.array)
 def array(object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0) -> Any:
+    if dtype is not None:
+        overflow.check_array(object, np.dtype(dtype))
     a = operands.traced(object)
     a = a if a.kind == "array" else wrap(a.read(), "array")
     result = astype(a, a.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
@@ -91,8 +93,14 @@ def full_like(
 def _filled(shape: Any, fill_value: Any, dtype: Any, model: Any, order: str) -> Any:
     shape = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     layout = layouts.copy_layout(model, order) if np.ndim(model) == len(shape) else None
-    value = operands.assignable(fill_value, np.dtype(dtype), shape)
+    value = _cast(fill_value, np.dtype(dtype), shape)
     return layouts.laid_out(value, layouts.fortran(len(shape)) if order == "F" else layout)
+
+
+def _cast(item: Any, dtype: DType, shape: Shape) -> Value:
+    """What `np.copyto` writes. Unlike an assignment, it casts any Python float to an integer."""
+    overflow.check_operand(item, dtype)
+    return operands.assignable(np.float64(item) if type(item) is float else item, dtype, shape)
 
 
 def _like(fill_value: int, a: Any, *args: Any, **kwargs: Any) -> Any:
@@ -125,7 +133,8 @@ def where(condition: Any, *choices: Any) -> Any:
         raise dispatch.unsupported(np.nonzero)
     items = [operands.operand(item) for item in (condition, *choices)]
     shape, dtype = np.broadcast_shapes(*map(operands.shape_of, items)), operands.promoted(*items[1:])
-    # NumPy's releases differ on a Python int that the dtype cannot hold.
+    for item in items[1:] if overflow.IS_CHECKED_BY_WHERE else ():
+        overflow.check_operand(item, dtype)
     items[1:] = (np.where(True, item, dtype.type(0)) if type(item) is int else item for item in items[1:])
     values = [operands.value_of(item, wanted, shape) for item, wanted in zip(items, (ops.BOOL, dtype, dtype))]
     return layouts.laid_out(ops.select(*values), layouts.result_layout(items, len(shape)))
@@ -136,8 +145,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     a = operands.traced(a)
     if a.dtype.kind in "iu":  # a bound may be more than the dtype holds
-        low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
-        high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
+        low, high = _held(low, np.maximum, np.iinfo(a.dtype).min), _held(high, np.minimum, np.iinfo(a.dtype).max)
     if low is None and high is None:
         return np.positive(a)
     dtype = operands.promoted(np.empty(0, a.dtype), *(operands.operand(end) for end in (low, high) if end is not None))
@@ -145,10 +153,19 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return a if high is None else np.minimum(a, high, dtype=dtype)
 
 
+def _held(bound: Any, ufunc: np.ufunc, limit: int) -> Any:
+    """A bound of `clip`, brought within the limit if it is a Python int. None if it is known to have no effect."""
+    if not overflow.is_python_int(bound):
+        return bound
+    if not is_traced(bound):
+        return None if ufunc(bound, limit, dtype=object) == limit else bound
+    return ufunc(bound, min(limit, np.iinfo(bound.dtype).max)).item()
+
+
 @implements(np.copyto)
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     src, dst = operands.operand(src), operands.destination(dst)
     if not np.can_cast(operands.promoted(src, dst), dst.dtype, casting):
         raise TypeError(f"Cannot cast array data from {operands.dtype_of(src)} to {dst.dtype} by the rule '{casting}'")
-    new = wrap(operands.assignable(src, dst.dtype, dst.shape))
+    new = wrap(_cast(src, dst.dtype, dst.shape))
     dst[...] = new if where is True else np.where(where, new, dst)

@@ -9,12 +9,13 @@ import numpy as np
 from jax import lax
 from numpy.lib.array_utils import normalize_axis_index
 
-from tracer.arrays import indices, masks
+from tracer.arrays import indices, masks, overflow
 from tracer.arrays.dispatch import implements
 from tracer.arrays.indices import Located
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
-from tracer.tracing import foreign, operands, ops, views
+from tracer.ir.tensors import DType, Shape
+from tracer.tracing import foreign, layouts, operands, ops, views
 from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value
 
@@ -42,7 +43,8 @@ def getitem(array: TracedArray, index: Any) -> Any:
     if located.arrays and located.has_traced_mask:
         return masks.select(located)
     if located.arrays:
-        return wrap(ops.gather(located.flattened(), operands.value_of(located.positions()), located.axis))
+        value = ops.gather(located.flattened(), operands.value_of(located.positions()), located.axis)
+        return layouts.laid_out(value, located.layout())
     return wrap(located.view.read()) if located.is_element else located.view
 
 
@@ -50,6 +52,7 @@ def getitem(array: TracedArray, index: Any) -> Any:
 def setitem(array: TracedArray, index: Any, new: Any) -> None:
     located = _locate(operands.destination(array), index)
     view = located.view
+    (overflow.check_array if located.arrays else overflow.check_element)(new, view.dtype)
     if located.has_traced_mask:
         masks.assign(located, new)
     elif located.arrays:
@@ -67,13 +70,10 @@ def _is_same_view(view: TracedArray, other: Any) -> bool:
     if not (isinstance(other, TracedArray) and other.buffer is view.buffer and view.writeable):
         return False
     first, second = view.geometry(), other.geometry()
-    return first[1:] == second[1:] and (first.ghost.shape, first.ghost.strides) == (
-        second.ghost.shape,
-        second.ghost.strides,
-    )
+    return first[1:] == second[1:] and view.shape == other.shape and first.ghost.strides == second.ghost.strides
 
 
-def _gathered_shape(located: Located, positions: Any) -> tuple[int, ...]:
+def _gathered_shape(located: Located, positions: Any) -> Shape:
     return (*located.view.shape[: located.axis], *positions.shape, *located.view.shape[located.end :])
 
 
@@ -93,14 +93,17 @@ def _without_overwritten(positions: Any, size: int) -> Value:
 def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
     located = _locate(operands.destination(array), index)
     view = located.view
+    if others and view.dtype.kind in "iu" and overflow.is_python_int(others[0]):
+        if overflow.IS_CHECKED_BY_AT:
+            overflow.check_operand(others[0], view.dtype)
+        others = (operands.strongly_typed(others[0]),) if view.dtype != np.uint64 else others
     if not located.arrays or located.has_traced_mask:
-        array[index] = ufunc(array[index], *others)
+        result = ufunc(array[index], *others)
+        array[index] = result.astype(view.dtype) if located.is_element else result
         return
     if ufunc not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum):
         raise TraceError(f"numpy.{ufunc.__name__}.at is not supported on traced arrays")
     other, positions = operands.operand(*others), located.positions()
-    if type(other) is int:  # newer releases of NumPy refuse one that the array cannot hold
-        ufunc.at(np.zeros(1, view.dtype), [0], other)
     dtype = ufunc.resolve_dtypes((view.dtype, operands.dtype_of(other), None))[0]
     # Where it matters that each result is cast back, the updates are made in turn.
     is_narrowed = dtype.kind != view.dtype.kind or (dtype != view.dtype and ufunc in (np.maximum, np.minimum))
@@ -154,7 +157,7 @@ def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> 
     return result.copy()
 
 
-def _along_axis(shape: tuple[int, ...], indices: Any, axis: int) -> tuple[Any, ...]:
+def _along_axis(shape: Shape, indices: Any, axis: int) -> tuple[Any, ...]:
     if np.ndim(indices) != len(shape):
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     axis = normalize_axis_index(axis, len(shape))
@@ -172,8 +175,9 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
     operands.destination(arr)[_along_axis(arr.shape, indices, axis)] = values
 
 
-def _cycled(values: Any, shape: tuple[int, ...]) -> Any:
-    """Repeated to fill the shape. A Python number stays one, so that it is refused where it does not fit."""
+def _cycled(values: Any, dtype: DType, shape: Shape) -> Any:
+    """Repeated to fill the shape, for an array of this dtype."""
+    overflow.check_array(values, dtype)
     if is_python_number(values):
         return values
     values = np.ravel(operands.operand(values))
@@ -185,7 +189,7 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     flat, ind = operands.destination(a).flatten(), np.ravel(_as_positions(ind))
     if mode != "raise":
         ind = ind % flat.size if mode == "wrap" else np.clip(ind, 0, flat.size - 1)
-    flat[ind] = _cycled(v, ind.shape)
+    flat[ind] = _cycled(v, a.dtype, ind.shape)
     a[...] = flat.reshape(a.shape)
 
 
@@ -193,7 +197,7 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
 def putmask(a: Any, mask: Any, values: Any) -> None:
     if isinstance(values, np.ndarray) and not np.can_cast(values.dtype, a.dtype):
         raise TypeError(f"Cannot cast array data from {values.dtype!r} to {a.dtype!r} according to the rule 'safe'")
-    np.copyto(a, _cycled(values, a.shape), "unsafe", where=np.reshape(mask, a.shape))
+    np.copyto(a, _cycled(values, a.dtype, a.shape), "unsafe", where=np.reshape(mask, a.shape))
 
 
 @implements(np.fill_diagonal)
@@ -201,4 +205,4 @@ def fill_diagonal(a: Any, val: Any) -> None:
     count = min(a.shape)
     if a.ndim < 2 or (a.ndim > 2 and count != max(a.shape)):
         raise ValueError("the array must have two dimensions, or more of equal length")
-    operands.destination(a)[(np.arange(count),) * a.ndim] = _cycled(val, (count,))
+    operands.destination(a)[(np.arange(count),) * a.ndim] = _cycled(val, a.dtype, (count,))

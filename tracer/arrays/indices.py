@@ -1,12 +1,13 @@
 """Working out which elements an index refers to."""
 
+import math
 import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tracer.errors import TraceError
-from tracer.tracing import checks, operands, ops, scalars
+from tracer.tracing import checks, layouts, operands, ops, scalars
 from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import Value
 from tracer.tracing.views import Shift
@@ -31,11 +32,22 @@ class Located(NamedTuple):
     def flattened(self) -> Value:
         """The view's contents, with the indexed axes merged."""
         shape = self.view.shape
-        merged = int(np.prod(shape[self.axis : self.end]))
+        merged = math.prod(shape[self.axis : self.end])
         return ops.reshape(self.view.read(), (*shape[: self.axis], merged, *shape[self.end :]))
 
     def write_flattened(self, value: Value) -> None:
         self.view.write(ops.reshape(value, self.view.shape))
+
+    def layout(self) -> layouts.Layout | None:
+        """Of the elements that the integer arrays pick. NumPy makes the axes of those arrays the slowest."""
+        rank = max(array.ndim for array in self.arrays)
+        picks_elements = self.view.size == math.prod(self.view.shape[self.axis : self.end])
+        of_arrays = layouts.result_layout(self.arrays, rank) if picks_elements else None
+        order = [self.axis + axis for axis in (of_arrays.order if of_arrays else range(rank))]
+        for axis in layouts.by_stride(self.view.geometry().ghost):
+            if not self.axis <= axis < self.end:
+                order.append(axis if axis < self.axis else axis - len(self.arrays) + rank)
+        return None if order == sorted(order) else layouts.Layout(tuple(order))
 
     def positions(self) -> Any:
         """Where the integer arrays point along the merged axis."""

@@ -11,14 +11,15 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from tracer.arrays import dispatch, memory_order
+from tracer.arrays import dispatch, memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType
-from tracer.tracing import checks, foreign, operands, ops, trees
+from tracer.tracing import checks, foreign, operands, trees
 from tracer.tracing.array import TracedArray, wrap
 
 _PROMOTED_BY_ALL_ARRAYS = {"average", "diff", "trapezoid", "percentile", "quantile", "nanpercentile", "nanquantile"}
+_NEVER_SCALAR = {"roll", "tile", "pad", "resize"}
 
 
 def _same(dtype: DType) -> DType:
@@ -55,11 +56,15 @@ def _call(function: Any, name: str, cast: Any, arrays: int, indices: bool, /, *a
     kwargs = {key: _as_array(item) for key, item in kwargs.items()}
     if data:
         extras = (*others, *kwargs.values()) if name in _PROMOTED_BY_ALL_ARRAYS else ()
+        if operands.promoted(*data).kind in "iu" and operands.promoted(*data) != np.uint64:
+            data = list(map(operands.strongly_typed, data))  # a Python int may be more than the other's dtype holds
         dtype = cast(operands.promoted(*data, *(item for item in extras if isinstance(item, np.ndarray | TracedArray))))
         data = [wrap(operands.value_of(item, dtype)) for item in data]
     result = foreign.call_jax(function, name, [*data, *others], kwargs, key=name)
     if indices:
         return trees.map_leaves(lambda leaf: leaf.astype(np.int64), result)
+    if name in _NEVER_SCALAR:
+        result.kind = "array"
     return memory_order.as_numpys(result, operator.attrgetter(name)(np), *args, **kwargs)
 
 
@@ -121,19 +126,25 @@ def _triangle(function: Any, m: Any, k: int = 0) -> Any:
     return function(jnp.broadcast_to(m, m.shape * 2) if m.ndim == 1 else m, k)
 
 
+def _median(function: Any, a: Any, axis: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+    return (function if a.size else jnp.mean)(a, axis, keepdims=keepdims)
+
+
 def _round(a: Any, decimals: int = 0) -> Any:
     if a.dtype.kind in "iu" and decimals < 0:
         return jnp.round(a.astype(np.float64), decimals).astype(a.dtype)
     return jnp.round(a, decimals)
 
 
-_add("tile repeat roll pad diagflat delete insert resize diff ediff1d nanmax nanmin isreal")
+_add("tile repeat roll diagflat delete resize diff ediff1d nanmax nanmin isreal")
 _add("iscomplex isposinf isneginf fft.fftshift fft.ifftshift")
 _add("kron cross linalg.cross isclose allclose array_equal isin", arrays=2)
 FUNCTIONS[np.block] = lambda arrays: foreign.call_jax(jnp.block, "block", [_common(arrays)], {}, key=np.block)
 _add("nansum nanprod nancumsum nancumprod linalg.trace", _summed)
 _add("vander", lambda dtype: np.promote_types(dtype, int))
-_add("var std average median percentile quantile nanmean nanvar nanstd nanmedian nanpercentile nanquantile", _inexact)
+_add("var std average percentile quantile nanmean nanvar nanstd nanpercentile nanquantile", _inexact)
+for _name in ("median", "nanmedian"):
+    _add(_name, _inexact, using=functools.partial(_median, getattr(jnp, _name)))
 _add("trapezoid angle sinc unwrap i0", _inexact)
 _add("gradient", _inexact, using=_gradient)
 _add("cov corrcoef", _double)
@@ -182,25 +193,23 @@ def _place_of_extreme(name: str, *args: Any, **kwargs: Any) -> Any:
 FUNCTIONS.update({f: functools.partial(_place_of_extreme, f.__name__) for f in (np.nanargmax, np.nanargmin)})
 
 
-@implements(np.meshgrid)
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
-    places = np.meshgrid(*(np.arange(np.size(x)) for x in xi), sparse=True, indexing=indexing)  # type: ignore[call-overload]
-    grids = [np.reshape(operands.traced(x), place.shape) for x, place in zip(xi, places)]
-    return tuple(grid.copy() for grid in (grids if sparse else np.broadcast_arrays(*grids)))
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+    overflow.check_array(values, operands.dtype_of(operands.operand(arr)))
+    return _call(jnp.insert, "insert", _same, 1, False, arr, obj, values, axis)
+
+
+@implements(np.pad)
+def pad(array: Any, *args: Any, **kwargs: Any) -> Any:
+    if "constant_values" in kwargs:
+        fillers = list(np.ravel(operands.operand(kwargs["constant_values"])))
+        overflow.check_element(fillers, operands.dtype_of(operands.operand(array)))
+    return _call(jnp.pad, "pad", _same, 1, False, array, *args, **kwargs)
 
 
 @implements(np.linalg.multi_dot)
 def multi_dot(arrays: Any) -> Any:
     return foreign.call_jax(jnp.linalg.multi_dot, "multi_dot", [_common(list(arrays))], {}, key=np.linalg.multi_dot)
-
-
-@implements(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
-    x = operands.traced(x)
-    total = 0 * x
-    for coefficient in operands.operand(p):
-        total = total * x + coefficient
-    return total
 
 
 @implements(np.nan_to_num)
@@ -211,68 +220,3 @@ def nan_to_num(x: Any, copy: bool = True, *args: Any, **kwargs: Any) -> Any:
     if not copy and isinstance(x, np.ndarray):
         return dispatch.store(x, result)
     return memory_order.as_numpys(result, np.nan_to_num, x)
-
-
-@implements(np.fft.fftfreq)
-def fftfreq(n: int, d: Any = 1.0) -> Any:
-    return np.fft.fftfreq(n) / d
-
-
-@implements(np.fft.rfftfreq)
-def rfftfreq(n: int, d: Any = 1.0) -> Any:
-    return np.fft.rfftfreq(n) / d
-
-
-@implements(np.select)
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
-    dtype = operands.promoted(*map(operands.operand, (*choicelist, default)))
-    result = operands.traced(default).astype(dtype)
-    for condition, choice in zip(reversed(condlist), reversed(choicelist), strict=True):
-        result = np.where(condition, choice, result)
-    return result.copy()
-
-
-@implements(np.choose)
-def choose(a: Any, choices: Any) -> Any:
-    a, *choices = np.broadcast_arrays(operands.traced(a), *choices)
-    checks.require(((a >= 0) & (a < len(choices))).read(), ValueError, "invalid entry in choice array")
-    return np.take_along_axis(operands.traced(np.stack(choices)), a[None], 0)[0]
-
-
-@implements(np.bincount)
-def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    if operands.holds_traced(x):
-        if not minlength:
-            raise TraceError("the length of numpy.bincount's result depends on traced values: give `minlength`")
-        x = operands.operand(x)
-        checks.require(((x >= 0) & (x < minlength)).read(), ValueError, f"bincount needs values in range({minlength})")
-    else:
-        minlength = len(np.bincount(np.asarray(x), minlength=minlength))
-    counts = wrap(ops.constant(0, np.dtype(np.int64 if weights is None else np.float64), (minlength,)))
-    np.add.at(counts, x, 1 if weights is None else operands.traced(weights).astype(np.float64))
-    return counts
-
-
-@implements(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
-    a = np.ravel(operands.traced(a))
-    if isinstance(bins, str):
-        raise TraceError(f"the number of bins for {bins!r} depends on traced values: give a number")
-    if np.ndim(bins) == 0:
-        low, high = map(operands.traced, (np.min(a), np.max(a)) if range is None else range)
-        margin = np.where(low == high, 0.5, 0)
-        bins = np.linspace(low - margin, high + margin, bins + 1, dtype=_inexact(operands.promoted(a, low, high)))
-    edges = operands.traced(bins).copy()
-    slots = np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
-    weights = np.ones(a.shape, np.int64) if weights is None else np.ravel(operands.operand(weights))
-    totals = wrap(ops.constant(0, weights.dtype, (len(edges) + 1,)))
-    np.add.at(totals, slots, weights)
-    counts = totals[1:-1].copy()
-    return (counts / np.diff(edges).astype(np.float64) / counts.sum() if density else counts), edges
-
-
-@implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any) -> Any:
-    indices = operands.traced(indices).astype(np.int64)
-    checks.require(((indices >= 0) & (indices < np.prod(shape))).read(), ValueError, "index is out of bounds")
-    return tuple(indices // int(np.prod(shape[axis + 1 :])) % size for axis, size in enumerate(shape))

@@ -10,19 +10,26 @@ from tracer.tracing.array import TracedArray
 
 
 def as_numpys(result: Any, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """`result`, laid out as NumPy's `function` lays out its own for small arrays in the order of these."""
+    """`result`, laid out as NumPy's `function` lays out its own. That must be in C order if these arguments are."""
     if not isinstance(result, TracedArray) or result.ndim < 2 or all(map(layouts.is_row_major, args)):
         return result
     try:
         with np.errstate(all="ignore"):
-            model = function(*map(_miniature, args), **{name: _miniature(item) for name, item in kwargs.items()})
+            model = function(*map(miniature, args), **{name: miniature(item) for name, item in kwargs.items()})
     except (ValueError, IndexError, TypeError):  # such as an index that only the real array has
         return result
+    return like(model, result)
+
+
+def like(model: Any, result: TracedArray) -> Any:
     return layouts.laid_out(result.read(), layouts.copy_layout(model, "K")) if model.ndim == result.ndim else result
 
 
-def _miniature(item: Any) -> Any:
+def miniature(item: Any, longest: int = 4) -> Any:
+    """For an array, a small one with its axes in the same order in memory."""
     if not isinstance(item, TracedArray | np.ndarray):
         return item
     ghost = item.geometry().ghost if isinstance(item, TracedArray) else item
-    return np.ones_like(ghost, item.dtype, shape=[min(size, 4) for size in item.shape])
+    shape = [min(size, longest) if stride else min(size, 1) for size, stride in zip(ghost.shape, ghost.strides)]
+    small = np.ones_like(ghost, item.dtype, shape=shape)
+    return np.broadcast_to(small, [min(size, longest) for size in ghost.shape])

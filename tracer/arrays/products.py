@@ -1,16 +1,19 @@
 """Matrix and tensor products, as `dot_general`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from tracer.arrays import memory_order
 from tracer.arrays.dispatch import implements
 from tracer.tracing import foreign, operands, ops
 from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import Value
+
+_MOST_LABELS = 26  # NumPy's plain `einsum` takes 2**labels steps even on miniatures
 
 
 def _factors(*items: Any) -> tuple[list[Value], Any]:
@@ -31,11 +34,14 @@ def matmul(a: Any, b: Any) -> Any:
     (left, right), dtype = _factors(a, b)
     if not left.shape or not right.shape:
         raise ValueError("matmul: an operand is a scalar; use `*`")
+    has_two_batch_axes = max(len(left.shape), len(right.shape)) > 3
     if len(right.shape) <= 2 or len(left.shape) == 1:
-        return _contract(left, right, ([len(left.shape) - 1], [max(len(right.shape) - 2, 0)]), dtype)
-    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    left, right = (ops.broadcast(value, batch + value.shape[-2:]) for value in (left, right))
-    return _contract(left, right, ([len(batch) + 1], [len(batch)]), dtype, len(batch))
+        result = _contract(left, right, ([len(left.shape) - 1], [max(len(right.shape) - 2, 0)]), dtype)
+    else:
+        batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        left, right = (ops.broadcast(value, batch + value.shape[-2:]) for value in (left, right))
+        result = _contract(left, right, ([len(batch) + 1], [len(batch)]), dtype, len(batch))
+    return memory_order.as_numpys(result, np.matmul, a, b) if has_two_batch_axes else result
 
 
 @implements(np.dot)
@@ -80,10 +86,21 @@ def einsum(*arguments: Any, optimize: Any = False, dtype: Any = None) -> Any:
     places = range(1, len(arguments)) if is_text else range(0, len(arguments) - 1, 2)
     arrays = {place: operands.traced(arguments[place]) for place in places}
     dtype = np.result_type(*(array.dtype for array in arrays.values())) if dtype is None else dtype
-    if len(arrays) == 1 and (view := _einsum_view(arguments, *arrays.popitem())) is not None:
+    if len(arrays) == 1 and (view := _einsum_view(arguments, places[0], arrays[places[0]])) is not None:
         return view
-    cast = [operands.traced(item).astype(dtype) if place in places else item for place, item in enumerate(arguments)]
-    return foreign.call_jax(jnp.einsum, "einsum", cast, {}, key=np.einsum)
+
+    def with_each(change: Callable[[Any], Any]) -> list[Any]:
+        return [change(arguments[place]) if place in places else item for place, item in enumerate(arguments)]
+
+    cast = with_each(lambda item: operands.traced(item).astype(dtype))
+    result = foreign.call_jax(jnp.einsum, "einsum", cast, {}, key=np.einsum)
+    labels = set(filter(str.isalpha, arguments[0])) if is_text else set().union(*arguments[1::2])
+    if result.ndim < 2 or (not optimize and len(labels) > _MOST_LABELS):
+        return result
+    if optimize:  # the path depends on the real sizes
+        optimize = np.einsum_path(*with_each(lambda item: np.broadcast_to(0, np.shape(item))), optimize=optimize)[0]
+    small = with_each(lambda item: memory_order.miniature(operands.operand(item), 2))
+    return memory_order.like(np.einsum(*small, optimize=optimize), result)
 
 
 def _einsum_view(arguments: Sequence[Any], place: int, array: TracedArray) -> TracedArray | None:

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tracer.arrays import memory_order
+from tracer.arrays import memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
@@ -74,7 +74,9 @@ def reduce(
         result = layouts.laid_out(value, layouts.Layout(tuple(kept.index(a) for a in layout.order if a in kept)))
     else:
         result = wrap(value)
-    result = result if initial is None else ufunc(operands.traced(initial).astype(dtype), result)
+    if initial is not None:
+        overflow.check_element(initial, dtype)
+        result = ufunc(operands.traced(initial).astype(dtype), result)
     return np.expand_dims(result, axes) if keepdims and axes else result
 
 

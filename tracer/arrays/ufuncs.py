@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tracer.arrays import dispatch
+from tracer.arrays import dispatch, memory_order, overflow
 from tracer.errors import TraceError
 from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE, integer_power
 from tracer.ir.tensors import ELEMENT_TYPES, DType, Shape
@@ -105,15 +105,17 @@ def _elementwise(
 ) -> Any:
     items = [operands.operand(item) for item in inputs]
     if all(map(is_python_number, items)):
-        items = [item.astype(item.dtype) if is_traced(item) else np.asarray(item) for item in items]
+        items = list(map(operands.strongly_typed, items))
     elif ufunc in _DIRECTIONS:
-        items = [np.asarray(item) if _is_too_wide(item, items) else item for item in items]
+        items = [operands.strongly_typed(item) if _may_be_too_wide(item, items) else item for item in items]
     targets = [None if target is None else operands.destination(target) for target in out] or [None] * ufunc.nout
     given = (*map(_promotion_type, items), *(None if target is None else target.dtype for target in targets))
     dtypes = _resolve(ufunc, given, None if dtype is None else np.dtype(dtype), casting)
     shape = _broadcast_shapes([*items, *out, *([] if where is True else [operands.operand(where)])])
     mask = None if where is True else operands.value_of(operands.operand(where), ops.BOOL, shape)
-    values = [operands.value_of(item, dtype, shape) for item, dtype in zip(items, dtypes)]
+    for item, wanted in zip(items, dtypes):
+        overflow.check_operand(item, wanted)
+    values = [operands.value_of(item, wanted, shape) for item, wanted in zip(items, dtypes)]
     if mask is not None:  # what the other elements compute may be NaN, which must not reach a gradient
         values = [ops.select(mask, value, ops.constant(1, value.dtype, shape)) for value in values]
     results = _power(items[1], *values) if ufunc is np.power else _compute(ufunc, values, dtypes[ufunc.nin :])
@@ -136,10 +138,10 @@ def _promotion_type(item: Any) -> Any:
     return _PYTHON_TYPES.get(dtype.kind, dtype) if is_python_number(item) else dtype
 
 
-def _is_too_wide(item: Any, items: Sequence[Any]) -> bool:
+def _may_be_too_wide(item: Any, items: Sequence[Any]) -> bool:
     """NumPy compares integers with any Python int, also one that their dtype cannot hold."""
-    ranges = [np.iinfo(other.dtype) for other in items if hasattr(other, "dtype") and other.dtype.kind in "iu"]
-    return type(item) is int and any(not limits.min <= item <= limits.max for limits in ranges)
+    ranges = [np.iinfo(other.dtype) for other in items if not is_python_number(other) and other.dtype.kind in "iu"]
+    return overflow.is_python_int(item) and any(is_traced(item) or not r.min <= item <= r.max for r in ranges)
 
 
 def _resolve(ufunc: np.ufunc, given: tuple[Any, ...], dtype: DType | None, casting: Any) -> tuple[DType, ...]:
@@ -239,10 +241,9 @@ def _outer(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
     left, right = (item if is_traced(item) else np.asarray(item) for item in map(operands.operand, (left, right)))
     shape = (*left.shape, *right.shape)
     if is_traced(left) and shape:
-        left = wrap(ops.broadcast(left.read(), shape, range(left.ndim)))
-    elif shape:
-        left = left.reshape(left.shape + (1,) * right.ndim)
-    return ufunc(left, right, **options)
+        spread = wrap(ops.broadcast(left.read(), shape, range(left.ndim)))
+        return memory_order.as_numpys(ufunc(spread, right, **options), ufunc.outer, left, right)
+    return ufunc(left.reshape(left.shape + (1,) * right.ndim) if shape else left, right, **options)
 
 
 METHODS["outer"] = _outer

@@ -8,6 +8,7 @@ from jax.extend.mlir import ir
 from tracer.ir import editing, tensors
 
 _NAMES = ("tracer.transposed_arguments", "tracer.transposed_results", "tracer.errors")
+_ERRORS = {"IndexError": IndexError, "OverflowError": OverflowError}
 
 
 class Convention(NamedTuple):
@@ -23,11 +24,11 @@ class Convention(NamedTuple):
                 is_text = items is self.errors
                 entry.attributes[name] = ir.StringAttr.get(json.dumps(items)) if is_text else tensors.integers(items)
 
-    def error(self, status: int) -> IndexError | ValueError:
+    def error(self, status: int) -> Exception:
         if not 0 < status <= len(self.errors):
             return ValueError(f"the module reports error {status}, which its tracer.errors does not list")
         name, message = self.errors[status - 1]
-        return (IndexError if name == "IndexError" else ValueError)(message)
+        return _ERRORS.get(name, ValueError)(message)
 
 
 def convention_of(entry: ir.Operation) -> Convention:

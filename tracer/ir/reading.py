@@ -59,6 +59,8 @@ def check_runnable(module: ir.Module) -> None:
         tensors.dtype_of(item)  # raises unless it is an array's type
     if waiting := {op.name for op in ops} & _HOST_TRANSFERS:
         raise ModuleError(f"the module has {min(waiting)}, and nothing here is at its other end")
+    if not all(tensors.is_dense(op) for op in ops if op.name == "stablehlo.constant"):
+        raise ModuleError("XLA only takes constants written as `dense<...>`, and not `dense_resource` or elided ones")
     for item in {result.type for op in ops for result in op.results}:
         if isinstance(item, ir.RankedTensorType) and item.has_static_shape and math.prod(item.shape) > _MOST_ELEMENTS:
             raise ModuleError(f"{item} is too large for XLA")

@@ -59,13 +59,15 @@ def write_constant(array: NDArray, shape: Shape) -> ir.Attribute:
     return ir.DenseElementsAttr.get(np.ascontiguousarray(array), type=element_type, shape=shape)
 
 
-def is_readable(constant: ir.Operation) -> bool:
-    """Not so if NumPy lacks its dtype, or if its elements are in a resource."""
-    if not has_dtype(constant.result.type):
-        return False
-    if dtype_of(constant.result.type).kind == "c":
-        return "dense_resource" not in _text_of(constant)
+def is_dense(constant: ir.Operation) -> bool:
+    """Whether its elements are written out in the op, and not kept in a resource or elided."""
+    if isinstance(constant.result.type.element_type, ir.ComplexType):
+        return "dense<" in _text_of(constant)
     return isinstance(constant.attributes["value"], ir.DenseElementsAttr)
+
+
+def is_readable(constant: ir.Operation) -> bool:
+    return has_dtype(constant.result.type) and is_dense(constant)
 
 
 def read_constant(constant: ir.Operation) -> NDArray:
@@ -73,9 +75,7 @@ def read_constant(constant: ir.Operation) -> NDArray:
     shape, dtype = shape_of(constant.result.type), dtype_of(constant.result.type)
     if dtype.kind == "c":
         elements = _read_complex(constant, dtype)
-    elif not isinstance(attribute := constant.attributes["value"], ir.DenseElementsAttr):
-        raise ModuleError("a constant is not `dense<...>`. Were its elements elided when the module was printed?")
-    elif attribute.is_splat:
+    elif (attribute := constant.attributes["value"]).is_splat:
         elements = np.array(attribute.get_splat_value().value).astype(dtype)
     else:
         elements = np.array(attribute, dtype)

@@ -289,6 +289,7 @@ class _Flat:
         return np.ravel(self._array)[index].copy()
 
     def __setitem__(self, index: Any, values: Any) -> None:
+        values = [values] if isinstance(index, int | np.integer) else values  # so that it is refused if it is too large
         self._array.put(np.arange(len(self))[index] if isinstance(index, slice) else index, values)
 
 

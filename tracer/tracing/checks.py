@@ -9,7 +9,7 @@ from tracer.tracing.frames import Buffer, Value, current_frame
 STATUS = np.dtype(np.int32)
 
 
-def require(holds: Value, error: type[IndexError | ValueError], message: str) -> None:
+def require(holds: Value, error: type[IndexError | OverflowError | ValueError], message: str) -> None:
     """Make the call raise `error` unless all of `holds` is true."""
     require_as_worded(holds, (error.__name__, at_user_line(message)))
 

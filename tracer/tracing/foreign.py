@@ -33,6 +33,7 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
         lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
     if editing.calls_python(lowered):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
+    program.ops_left -= editing.op_counts(lowered).total()  # the call that follows raises if none are left
     originals = {name_for_jax(symbol): op for symbol, op in editing.functions(program.module).items()}
     names = {}
     for symbol, op in editing.functions(lowered).items():
@@ -94,7 +95,7 @@ def call_module(source: str | bytes, args: Sequence[Any], is_own: bool = False) 
         module = reading.read(source if is_own else reading.made_safe(source), program.context)
         reading.check_runnable(module)
         entry = editing.entry_point(module)
-        name = editing.name_of(entry).replace("main", "hlo_call")
+        name = re.sub("^main$", "hlo_call", editing.name_of(entry))
         merged = merging.merge(module, program.module, program.symbols, name)
         program.cache[source] = Function(merged), convention_of(entry), argument_types(entry)
     function, convention, wanted = program.cache[source]

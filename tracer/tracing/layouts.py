@@ -26,7 +26,7 @@ def layout_of(array: NDArray | TracedArray) -> Layout | None:
         return None
     if array.flags.f_contiguous:
         return fortran(array.ndim)
-    order = _by_stride(array) if all(array.strides) else tuple(range(array.ndim))
+    order = by_stride(array) if all(array.strides) else tuple(range(array.ndim))
     gaps, dense = [], array.itemsize
     for axis in reversed(order):
         gaps.append(array.shape[axis] > 1 and array.strides[axis] != dense)
@@ -48,7 +48,7 @@ def fortran(ndim: int) -> Layout | None:
     return Layout(tuple(reversed(range(ndim)))) if ndim > 1 else None
 
 
-def _by_stride(array: NDArray) -> Shape:
+def by_stride(array: NDArray) -> Shape:
     return tuple(sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis])))
 
 
@@ -94,7 +94,7 @@ def adopt(array: NDArray) -> Any:
     """A traced array with the contents of a new NumPy array, ready to have traced values written to it."""
     if type(array) is not np.ndarray or array.dtype not in ELEMENT_TYPES:
         return array
-    order = _by_stride(array) if layout_of(array) else None
+    order = by_stride(array) if layout_of(array) else None
     buffer = Buffer(current_frame(), np.require(array if order is None else array.transpose(order), None, ["C", "W"]))
     whole = TracedArray(buffer)
     return whole if order is None else whole.viewed(lambda ghost: ghost.transpose(np.argsort(order).tolist()))

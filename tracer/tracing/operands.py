@@ -45,6 +45,13 @@ def traced(item: Any) -> Any:
     return item if isinstance(item, TracedArray) else wrap(value_of(item), kind_of(item))
 
 
+def strongly_typed(item: Any) -> Any:
+    """An operand, with a Python number as NumPy's, whose dtype counts in promotion."""
+    if not is_python_number(item):
+        return item
+    return wrap(item.read()) if is_traced(item) else np.asarray(item)
+
+
 def destination(array: Any) -> TracedArray:
     if not isinstance(array, TracedArray):
         raise TraceError(

@@ -110,6 +110,31 @@ def test_results_keep_the_order_in_memory():
     check(function, np.asfortranarray(sample((2, 3, 4))))
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (1, 0, 3, 2)])
+def test_index_arrays_and_products_give_numpys_order_in_memory(order):
+    def function(a, i):
+        picked = a[:, i], a[..., [0, 2]], a[i, :, 1], a[:, np.eye(3, 4) > 0], a[i, i, i, i], np.choose(i, [i, -i])
+        summed = np.einsum("abcd,abed->eca", a, a), np.einsum("abcd,aecd->eab", a, a, optimize=True)
+        results = *picked, *summed, a @ a.mT, np.add.outer(a[0, 0], i)
+        for result in results:
+            result.reshape(-1)[0] = 9  # which is lost where that is a copy
+        return results, [result.ravel("K") for result in results]
+
+    a = sample((2, 3, 4, 5)).transpose(order).copy().transpose(np.argsort(order))
+    check(function, a, np.asfortranarray([[0, 1, 1], [1, 0, 0]]))
+
+
+def test_a_scalar_becomes_an_array_where_numpy_makes_it_one():
+    results = tracer.jit(lambda x: (np.roll(x, 1), np.tile(x, ()), np.round(x)))(np.float64(2))
+    assert list(map(type, results)) == [np.ndarray, np.ndarray, np.float64]
+
+
+def test_the_median_of_nothing_is_nan():
+    check(
+        lambda a: (np.median(a), np.median(a, 0, keepdims=True), np.median(a, 1), np.nanmedian(a, 0)), np.ones((0, 2))
+    )
+
+
 def test_out_argument_of_functions():
     check(
         lambda a, out: (np.dot(a, a, out) is out, np.sum(a, 0, out=out[0]), np.cumsum(a[1], out=a[2])),

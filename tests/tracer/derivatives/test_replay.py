@@ -1,5 +1,7 @@
 """Ops that only modules from elsewhere have give the same when they are replayed, as `vmap` does."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,18 @@ def test_an_effect_is_refused_and_not_dropped():
     }"""
     with pytest.raises(tracer.TraceError, match="custom_call cannot be differentiated"):
         tracer.grad(lambda x: tracer.hlo_call(text, x))(1.0)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_a_constant_in_a_resource_is_refused_as_xla_cannot_read_it(dtype):
+    x = np.ones(1, dtype)
+    tensor = f"tensor<1x{ELEMENT_TYPES[x.dtype]}>"
+    text = f"""func.func @main(%x: {tensor}) -> {tensor} {{
+        %w = stablehlo.constant dense_resource<w> : {tensor}
+        return %w : {tensor}
+    }}
+    {{-# dialect_resources: {{ builtin: {{ w: "0x08000000{x.tobytes().hex()}" }} }} #-}}"""
+    called = functools.partial(tracer.hlo_call, text)
+    for run in (tracer.Module.parse(text).run, called, lambda x: tracer.vmap(called)(x[None])):
+        with pytest.raises(tracer.ModuleError, match="dense_resource"):
+            run(x)

@@ -39,6 +39,15 @@ def test_the_default_limit_leaves_room_for_unfused_circuits():
     assert (limit(), limit(fuse=False), limit(optimize=False)) == (10**6, 3 * 10**6, 3 * 10**6)
 
 
+def test_the_limit_counts_the_ops_that_jax_writes():
+    def long_in_jax(x):
+        return tracer.jax_call(lambda x: sum(jnp.sin(k * x) for k in range(20)), x)
+
+    tracer.code_hlo(long_in_jax, 1.0, max_ops=200)
+    with pytest.raises(tracer.TraceError, match="max_ops"):
+        tracer.code_hlo(long_in_jax, 1.0, max_ops=40)
+
+
 def test_the_limit_counts_ops():
     assert_same(tracer.jit(lambda x: np.sin(np.cos(x)), max_ops=2)(1.0), np.sin(np.cos(1.0)))
     with pytest.raises(tracer.TraceError, match="max_ops"):
