@@ -56,7 +56,7 @@ def _call(function: Any, name: str, cast: Any, arrays: int, indices: bool, /, *a
     kwargs = {key: _as_array(item) for key, item in kwargs.items()}
     if data:
         extras = (*others, *kwargs.values()) if name in _PROMOTED_BY_ALL_ARRAYS else ()
-        if operands.promoted(*data).kind in "iu" and operands.promoted(*data) != np.uint64:
+        if (weak := operands.promoted(*data)).kind in "iu" and weak != np.uint64:
             data = list(map(operands.strongly_typed, data))  # a Python int may be more than the other's dtype holds
         dtype = cast(operands.promoted(*data, *(item for item in extras if isinstance(item, np.ndarray | TracedArray))))
         data = [wrap(operands.value_of(item, dtype)) for item in data]

@@ -56,7 +56,7 @@ IS_CHECKED_BY_AT = _refuses(lambda array, number: np.add.at(array, [0], number))
 
 def _require_fit(value: Value, dtype: DType) -> None:
     match value.origin:
-        case ("op", "stablehlo.convert", (source,), _) if (source.dtype, value.dtype) == (np.uint64, np.int64):
+        case ("op", "stablehlo.convert", (source,), _) if source.dtype == np.uint64 and value.dtype == np.int64:
             value = source  # `item()` gives an int64, which may have wrapped
     limits, known = np.iinfo(dtype), scalars.bounds(value)
     if np.can_cast(value.dtype, dtype) or (known and limits.min <= known[0] and known[1] <= limits.max):

@@ -169,7 +169,8 @@ def join_by_index(joiner: Any, key: Any) -> Any:
     if any(type(part) is str or (type(part) is slice and operands.holds_traced(part)) for part in parts):
         raise TraceError("beside traced values, np.r_ and np.c_ take no strings or traced ranges: use np.concatenate")
     items = [np.r_[part] if type(part) is slice else operands.operand(part) for part in parts]
-    arrays = [operands.traced(item).astype(operands.promoted(*items)) for item in items]
+    dtype = operands.promoted(*items)
+    arrays = [operands.traced(item).astype(dtype) for item in items]
     if joiner is np.r_:
         return concatenate([_view_of_each(np.atleast_1d, a) for a in arrays])
     return concatenate([np.reshape(a, (-1, 1)) if a.ndim < 2 else a for a in arrays], -1)

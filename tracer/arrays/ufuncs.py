@@ -242,7 +242,7 @@ def _outer(ufunc: np.ufunc, left: Any, right: Any, **options: Any) -> Any:
     shape = (*left.shape, *right.shape)
     if is_traced(left) and shape:
         spread = wrap(ops.broadcast(left.read(), shape, range(left.ndim)))
-        return memory_order.as_numpys(ufunc(spread, right, **options), ufunc.outer, left, right)
+        return memory_order.as_numpys(ufunc(spread, right, **options), ufunc.outer, left, right, **options)
     return ufunc(left.reshape(left.shape + (1,) * right.ndim) if shape else left, right, **options)
 
 

@@ -9,8 +9,8 @@ import inspect
 import random
 import sys
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -29,34 +29,6 @@ _COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque)
 _ADDING_METHODS = frozenset({"append", "appendleft", "extend", "add"})
 _LARGE_TABLE = 16
 _HEAP_TYPE = 1 << 9
-
-
-class Slot(NamedTuple):
-    """A place that holds one object."""
-
-    identity: Any
-    get: Callable[[], Any]
-    put: Callable[[Any], None]
-
-
-def _item_slot(container: Any, key: Any) -> Slot:
-    def get() -> Any:
-        if isinstance(container, list):
-            return container[key] if key < len(container) else MISSING
-        return container.get(key, MISSING)
-
-    def put(item: Any) -> None:
-        if item is MISSING:
-            container.pop(key, None)
-        else:
-            container[key] = item
-
-    return Slot((id(container), key), get, put)
-
-
-def _attribute_slot(owner: Any, name: str) -> Slot:
-    put = functools.partial(object.__setattr__, owner, name)
-    return Slot((id(owner), name), functools.partial(getattr, owner, name, None), put)
 
 
 class Reach:
@@ -95,24 +67,6 @@ class Reach:
             if type(item) not in _ATOMS and id(item) not in self._seen:
                 self._seen[id(item)] = item
                 self._visit(item)
-
-    def variables(self) -> Iterator[Slot]:
-        """The global and closure variables."""
-        for (_, name), namespace in self.globals.items():
-            yield _item_slot(namespace, name)
-        for cell in self.cells:
-            yield _attribute_slot(cell, "cell_contents")._replace(get=functools.partial(cell_contents, cell))
-
-    def slots(self) -> Iterator[Slot]:
-        """The variables, and the items and attributes of the containers."""
-        yield from self.variables()
-        yield from (_item_slot(mapping, key) for (_, key), mapping in self.entries.items() if isinstance(mapping, dict))
-        for container in self.containers:
-            if isinstance(container, dict | list):
-                keys = container if isinstance(container, dict) else range(len(container))
-                yield from (_item_slot(container, key) for key in keys)
-            else:
-                yield from (_attribute_slot(container, name) for name in trees.attributes(container))
 
     def _visit(self, item: Any) -> None:
         if isinstance(item, np.ndarray | TracedArray | ConcreteArray | array.array | bytearray):

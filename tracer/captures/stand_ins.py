@@ -20,6 +20,7 @@ import numpy as np
 
 from tracer.arrays import dispatch
 from tracer.captures.reach import MISSING, Reach
+from tracer.captures.slots import variables
 from tracer.errors import TraceError
 from tracer.tracing.array import TracedArray, is_python_number, is_traced
 from tracer.tracing.frames import is_tracing
@@ -137,7 +138,7 @@ def standing_in(reach: Reach) -> Iterator[None]:
     """Put stand-ins in the variables within reach. A built-in function's is a global that hides it."""
     slots = []
     with _lock:
-        for slot in reach.variables():
+        for slot in variables(reach):
             if (stand_in := _stand_in_for(slot.identity[1], slot.get())) is not None:
                 slot.put(stand_in)
                 slots.append(slot)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tracer.captures.reach import Reach
+from tracer.captures.slots import all_slots
 from tracer.captures.snapshot import Snapshot, state_of
 from tracer.captures.stand_ins import RANDOM_NUMBERS
 from tracer.errors import TraceError
@@ -20,7 +21,7 @@ _NUMERIC = (np.ndarray, np.number, int, float, complex)
 def keeping_state(reach: Reach) -> Iterator[None]:
     """Raise if the trace draws from a generator within reach, or stores a traced value over a number or an array."""
     states = list(map(state_of, reach.generators))
-    numeric = [(slot, old) for slot in reach.slots() if issubclass(type(old := slot.get()), _NUMERIC)]
+    numeric = [(slot, old) for slot in all_slots(reach) if issubclass(type(old := slot.get()), _NUMERIC)]
     try:
         yield
     finally:

@@ -9,7 +9,7 @@ from jax.extend.mlir import ir
 
 from tracer.derivatives.rules import RULES
 from tracer.errors import TraceError
-from tracer.ir import editing, tensors
+from tracer.ir import call_graph, editing, tensors
 from tracer.ir.elementwise import direction_of
 from tracer.tracing import foreign
 from tracer.tracing.frames import Program
@@ -37,7 +37,7 @@ class Replayer:
         names = [name]
         for reached in names:
             for op in editing.walk(self.program.symbols[reached].operation):
-                names += (callee for callee in editing.named_by(op) if callee not in names)
+                names += (callee for callee in call_graph.named_by(op) if callee not in names)
                 yield op
 
     def function(self, name: str) -> Callable[..., Any]:
@@ -72,7 +72,7 @@ class Replayer:
 
         match op.name:
             case "func.call":
-                return list(self.function(editing.callee(op))(*operands))
+                return list(self.function(call_graph.callee(op))(*operands))
             case "stablehlo.if":
                 return list(lax.cond(operands[0], region(0), region(1)))
             case "stablehlo.case":

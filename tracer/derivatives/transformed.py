@@ -5,6 +5,7 @@ from typing import Any
 
 from tracer.derivatives.replay import Replayer
 from tracer.errors import TraceError
+from tracer.ir import editing
 from tracer.tracing import calls, foreign, trees
 from tracer.tracing.array import wrap
 from tracer.tracing.frames import Value, current_frame
@@ -33,7 +34,7 @@ class TracedCall:
         self.count = len(self.arguments.leaves)
         self.inputs = [*self.arguments.values(), *(buffer.read() for buffer in self.function.captured)]
         self.result_specs = self.outcome.specs[: self.outcome.result_size]
-        self.output_count = len(self.function.op.attributes["function_type"].value.results)
+        self.output_count = len(editing.signature(self.function.op).results)
 
     def replayed(self, replayer: Replayer, inputs: Sequence[Any]) -> Callable[..., list[Any]]:
         """The JAX function from the arguments' leaves to all the outputs, with the captured values of `inputs`."""

@@ -62,18 +62,14 @@ def _span(arrays: list[NDArray]) -> NDArray:
 
 
 def _place_in(span: NDArray, parameter: int, array: NDArray) -> Place:
-    size = span.itemsize
-    offset, remainder = divmod(views.address(array) - views.address(span), size)
-    is_part = span.dtype.kind == "c" and array.dtype == np.finfo(span.dtype).dtype
-    if any(stride % size for stride in array.strides) or not (is_part or (array.dtype == span.dtype and not remainder)):
+    if (place := views.place_in(span, array)) is None:
         raise TraceError("the function writes to arguments that view the same memory with different dtypes")
-    part = ("imag" if remainder else "real") if is_part else None
-    return Place(parameter, offset, tuple(stride // size for stride in array.strides), part)
+    return Place(parameter, *place)
 
 
 def leaf_at(place: Place, spec: Spec, parameters: Sequence[TracedArray]) -> TracedArray:
     parameter = parameters[place.parameter]
     if place.strides is None:
         return parameter
-    view = views.strided(parameter.buffer, place.offset, spec.shape, place.strides)
-    return TracedArray(parameter.buffer, view._replace(part=place.part), "array", spec.writeable)
+    view = views.strided(parameter.buffer, spec.shape, place.offset, place.strides, place.part)
+    return TracedArray(parameter.buffer, view, "array", spec.writeable)

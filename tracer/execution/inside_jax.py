@@ -68,7 +68,7 @@ _call.multiple_results = True
 
 def _result_types(*arrays: Any, opaque: Opaque) -> list[Any]:
     entry = editing.entry_point(opaque.module(arrays))
-    types = xla.array_types(editing.signature(entry).results)
+    types = xla.result_types(entry)
     return types[:-1] if convention_of(entry).errors else types
 
 

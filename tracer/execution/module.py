@@ -16,7 +16,7 @@ from jax.interpreters import mlir
 from tracer.errors import ModuleError
 from tracer.execution.devices import find_device
 from tracer.execution.xla import Executable
-from tracer.ir import convention, editing, reading
+from tracer.ir import convention, editing, parsing, reading
 from tracer.ir.tensors import DType, NDArray, Shape
 from tracer.passes import ModulePass, pipeline, running
 from tracer.passes.report import Report
@@ -78,7 +78,7 @@ class Module:
         for step in steps:
             if not isinstance(step, ModulePass):
                 raise ValueError(f"{step.name} runs during the trace, so it cannot transform a finished module")
-        module = editing.copy_module(self.mlir, mlir.make_ir_context())
+        module = parsing.copy_module(self.mlir, mlir.make_ir_context())
         records = Report() if report else None
         running.run(steps, module, records)
         return Module(module, self._device, self._locations, records)

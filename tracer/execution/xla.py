@@ -15,7 +15,7 @@ from jax.sharding import NamedSharding
 
 from tracer.errors import ModuleError
 from tracer.execution import devices, memory, xla_faults, xla_tuning
-from tracer.ir import editing, merging, tensors
+from tracer.ir import editing, merging, parsing, tensors
 from tracer.ir.convention import convention_of
 
 _LARGEST_COPIED = 1 << 16
@@ -34,12 +34,12 @@ def run_module(module: ir.Module, *arrays: Any) -> Any:
     return _run_module.bind(*arrays, get_module=lambda: module)
 
 
-def array_types(types: Sequence[ir.Type]) -> list[Any]:
+def _array_types(types: Sequence[ir.Type]) -> list[Any]:
     return [jax.core.ShapedArray(tensors.shape_of(item), tensors.dtype_of(item)) for item in types]
 
 
-def _result_types(*arguments: Any, get_module: Callable[[], ir.Module]) -> list[Any]:
-    return array_types(editing.signature(editing.entry_point(get_module())).results)
+def result_types(entry: ir.Operation) -> list[Any]:
+    return _array_types(editing.signature(entry).results)
 
 
 @functools.cache
@@ -51,7 +51,7 @@ def _load_lapack() -> None:
 def _lower(context: Any, *arguments: ir.Value, get_module: Callable[[], ir.Module]) -> Any:
     module, outer = get_module(), context.module_context
     if xla_faults.IS_AFFECTED and "cpu" in outer.platforms:
-        module = editing.copy_module(module, outer.context)
+        module = parsing.copy_module(module, outer.context)
         xla_faults.separate_updates(module)
     if editing.calls_python(module):
         raise ModuleError("the module calls back into the Python process that made it, so it cannot run here")
@@ -61,7 +61,7 @@ def _lower(context: Any, *arguments: ir.Value, get_module: Callable[[], ir.Modul
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results
 
 
-_run_module.def_abstract_eval(_result_types)
+_run_module.def_abstract_eval(lambda *arguments, get_module: result_types(editing.entry_point(get_module())))
 mlir.register_lowering(_run_module, _lower, cacheable=False)
 
 
@@ -82,7 +82,28 @@ def _count_compilation() -> None:
         _compilations += 1
 
 
-def _parts_of_pack(results: Sequence[Any]) -> list[tuple[slice, tensors.Shape]]:
+def _placed_inputs(entry: ir.Operation, device: Any, shardings: Sequence[Any] | None) -> list[Any]:
+    types = _array_types(editing.signature(entry).inputs)
+    shardings = shardings or [devices.sharding_for(item, device) for item in types]
+    shardings = _as_in_module(shardings, types, convention_of(entry).transposed_arguments)
+    return [jax.ShapeDtypeStruct(item.shape, item.dtype, sharding=place) for item, place in zip(types, shardings)]
+
+
+def _result_shardings(entry: ir.Operation, device: Any, given: Mapping[int, Any], is_for_numpy: bool) -> list[Any]:
+    """Where one is None on a mesh, XLA chooses how to split the result."""
+    types, whole = result_types(entry), devices.sharding_for(0, device)
+    # NumPy can only read what this process holds.
+    is_free = isinstance(whole, NamedSharding) and (whole.is_fully_addressable or not is_for_numpy)
+    shardings = [given.get(i, None if is_free and item.shape else whole) for i, item in enumerate(types)]
+    return _as_in_module(shardings, types, convention_of(entry).transposed_results)
+
+
+def _as_in_module(shardings: Sequence[Any], types: Sequence[Any], transposed: Sequence[int]) -> list[Any]:
+    return [devices.with_reversed_axes(s, types[i].ndim) if i in transposed else s for i, s in enumerate(shardings)]
+
+
+def _parts_of_pack(entry: ir.Operation) -> list[tuple[slice, tensors.Shape]]:
+    results = result_types(entry)
     edges = np.cumsum([0, *(item.size for item in results)]).tolist()
     if len(results) not in _PACKED_COUNTS or len({item.dtype for item in results}) > 1 or edges[-1] > _LARGEST_PACK:
         return []
@@ -106,44 +127,24 @@ class Executable:
         is_for_numpy: bool = True,
         may_pack: bool = False,
     ) -> None:
-        """On a mesh, XLA chooses how to split the results that have no sharding.
-
-        With `may_pack`, a few small results come back as one array, since each costs 2 µs.
-        """
+        """With `may_pack`, a few small results come back as one array, since each costs 2 µs."""
         devices.check_mesh(module, device)
         entry = editing.entry_point(module)
         self._convention = convention_of(entry)
         self._device, self._fits = device, False
-        inputs, results = (
-            array_types(types) for types in (editing.signature(entry).inputs, editing.signature(entry).results)
-        )
         options = xla_tuning.compiler_options(module)
         if options and is_for_numpy and (on_this_thread := xla_tuning.synchronous_twin(device)):
             device, shardings = on_this_thread, None
-        default = devices.sharding_for(0, device)
-        # NumPy can only read what this process holds.
-        is_free = isinstance(default, NamedSharding) and (default.is_fully_addressable or not is_for_numpy)
-        of_results = [
-            (result_shardings or {}).get(i, None if is_free and item.shape else default)
-            for i, item in enumerate(results)
-        ]
-        of_inputs = list(shardings or [devices.sharding_for(item, device) for item in inputs])
-        for found, types, numbers in zip((of_inputs, of_results), (inputs, results), self._convention[:2]):
-            for number in numbers:
-                found[number] = devices.with_reversed_axes(found[number], types[number].ndim)
+        inputs = _placed_inputs(entry, device, shardings)
+        of_results = _result_shardings(entry, device, result_shardings or {}, is_for_numpy)
         function = functools.partial(run_module, module)
-        self._parts = _parts_of_pack(results) if may_pack and not isinstance(device, NamedSharding) else []
+        self._parts = _parts_of_pack(entry) if may_pack and not isinstance(device, NamedSharding) else []
         if self._parts:
-            function, of_results = functools.partial(_packed, function), [default]
+            function, of_results = functools.partial(_packed, function), [devices.sharding_for(0, device)]
+        # A call that fails must leave its arguments as they were, so it cannot be given their memory.
+        jitted = jax.jit(function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results)
         with jax.enable_x64(True):
-            # A call that fails must leave its arguments as they were, so it cannot be given their memory.
-            jitted = jax.jit(
-                function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results
-            )
-            lowered = jitted.lower(
-                *(jax.ShapeDtypeStruct(t.shape, t.dtype, sharding=s) for t, s in zip(inputs, of_inputs))
-            )
-            self.compiled = lowered.compile(xla_faults.compiler_options(module) | options)
+            self.compiled = jitted.lower(*inputs).compile(xla_faults.compiler_options(module) | options)
         _count_compilation()
 
     def check_memory(self) -> None:

@@ -4,7 +4,7 @@ import jaxlib.version
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
-from tracer.ir import editing, merging
+from tracer.ir import call_graph, editing, merging, parsing
 
 JAXLIB = tuple(map(int, jaxlib.version.__version__.split(".")[:2]))
 IS_AFFECTED = JAXLIB < (0, 12)
@@ -55,7 +55,7 @@ def separate_updates(module: ir.Module) -> None:
                 names[update.type] = _add_identity(module, symbols, update.type)
             attributes = {"callee": ir.FlatSymbolRefAttr.get(names[update.type])}
             call = ir.Operation.create("func.call", [update.type], [update], attributes, ip=ir.InsertionPoint(op))
-            editing.keep_through_xla(call)
+            call_graph.keep_through_xla(call)
             op.operands[_UPDATES[op.name]] = call.result
 
 
@@ -74,4 +74,4 @@ def _add_identity(module: ir.Module, symbols: ir.SymbolTable, tensor: ir.Type) -
         %y = stablehlo.optimization_barrier %x : {tensor}
         return %y : {tensor}
     }}"""
-    return editing.name_of(merging.merge(editing.parse(text, module.context), module, symbols, "finished_update"))
+    return editing.name_of(merging.merge(parsing.parse(text, module.context), module, symbols, "finished_update"))

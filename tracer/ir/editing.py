@@ -1,12 +1,10 @@
 """Finding and changing the operations of a module."""
 
 import collections
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
-import jax.extend.mlir
 from jax.extend.mlir import ir, passmanager
-from jax.interpreters import mlir
 
 from tracer.errors import ModuleError
 
@@ -19,37 +17,7 @@ PIPELINE = "tracer.pipeline"
 # These stay with a function when it moves to another module, or is differentiated.
 TRAITS = (BY_PRODUCT, INLINE_HINT, PIPELINE)
 _NOT_COUNTED = frozenset({"builtin.module", "func.func", "func.return", "stablehlo.return"})
-_NAMING_ATTRIBUTES = {
-    "func.call": "callee",
-    "stablehlo.composite": "decomposition",
-    "stablehlo.custom_call": "called_computations",
-}
 _EFFECTFUL = frozenset(f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv", "rng"))
-
-
-def parse(source: str | bytes, context: ir.Context) -> ir.Module:
-    try:
-        return ir.Module.parse(source, context)
-    except ir.MLIRError as error:
-        raise ModuleError(f"not valid StableHLO: {diagnostics(error)}") from None
-
-
-def read(source: str | bytes, context: ir.Context) -> ir.Module:
-    """`parse`, and also a portable artifact, whose ops are of the versioned dialect."""
-    if not (isinstance(source, bytes) and source.startswith(b"ML\xefR") and b"StableHLO_v" in source[:32]):
-        return parse(source, context)
-    try:
-        return jax.extend.mlir.deserialize_portable_artifact(source, context)
-    except jax.errors.JaxRuntimeError as error:
-        raise ModuleError(f"not a valid StableHLO artifact: {error}") from None
-
-
-def diagnostics(error: ir.MLIRError) -> str:
-    return "; ".join(f"{item.location}: {item.message}" for item in error.error_diagnostics) or str(error)
-
-
-def copy_module(module: ir.Module, context: ir.Context) -> ir.Module:
-    return parse(mlir.module_to_bytecode(module), context)
 
 
 def run_builtin_pass(module: ir.Module, name: str) -> None:
@@ -124,37 +92,8 @@ def name_of(function: ir.Operation) -> str:
     return str(function.attributes["sym_name"].value)
 
 
-def named_by(op: ir.Operation) -> list[str]:
-    """The functions that this op may run."""
-    key = _NAMING_ATTRIBUTES.get(op.name)
-    if key is None or key not in op.attributes:
-        return []
-    named = op.attributes[key]
-    return [item.value for item in named] if isinstance(named, ir.ArrayAttr) else [named.value]
-
-
-def redirect(root: ir.Operation, new_names: Mapping[str, str]) -> None:
-    """Make the ops inside `root` follow functions that are renamed."""
-    for op in walk(root):
-        if names := [ir.FlatSymbolRefAttr.get(new_names[name]) for name in named_by(op)]:
-            key = _NAMING_ATTRIBUTES[op.name]
-            op.attributes[key] = ir.ArrayAttr.get(names) if isinstance(op.attributes[key], ir.ArrayAttr) else names[0]
-
-
 def signature(function: ir.Operation) -> ir.FunctionType:
     return function.attributes["function_type"].value
-
-
-def calls(root: ir.Operation) -> list[ir.Operation]:
-    return [op for op in walk(root) if op.name == "func.call"]
-
-
-def callers(module: ir.Module) -> dict[str, list[ir.Operation]]:
-    """The calls of each function."""
-    found = collections.defaultdict(list)
-    for call in calls(module.operation):
-        found[callee(call)].append(call)
-    return found
 
 
 def custom_call_targets(module: ir.Module) -> set[str]:
@@ -165,17 +104,6 @@ def custom_call_targets(module: ir.Module) -> set[str]:
 def calls_python(module: ir.Module) -> bool:
     """Whether it has one of JAX's callbacks, which only the JAX function that made it can serve."""
     return any("python" in target for target in custom_call_targets(module))
-
-
-def callee(call: ir.Operation) -> str:
-    return str(call.attributes["callee"].value)
-
-
-def keep_through_xla(call: ir.Operation) -> None:
-    """XLA inlines every call that does not say otherwise."""
-    name = "mhlo.frontend_attributes"
-    entries = {entry.name: entry.attr for entry in call.attributes[name]} if name in call.attributes else {}
-    call.attributes[name] = ir.DictAttr.get(entries | {"inlineable": ir.StringAttr.get("false")})
 
 
 def entry_point(module: ir.Module) -> ir.Operation:

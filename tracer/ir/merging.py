@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 from jax.extend.mlir import ir
 
-from tracer.ir import editing
-from tracer.ir.verify import callees_first
+from tracer.ir import call_graph, editing, parsing
 
 
 def unused_name(name: str, symbols: ir.SymbolTable) -> str:
@@ -31,7 +30,7 @@ def renumber(module: ir.Module) -> None:
         names[name] = f"{base}.{taken[base]}" if taken[base] else base
         taken[base] += 1
     if any(old != new for old, new in names.items()):
-        editing.redirect(module.operation, names)
+        call_graph.redirect(module.operation, names)
         for name, function in functions.items():
             function.attributes["sym_name"] = ir.StringAttr.get(names[name])
 
@@ -47,7 +46,7 @@ def merge(
 
     The entry point gets `name` and the others `rename` of their own. Equal helpers become one.
     """
-    source = editing.copy_module(source, target.context)
+    source = parsing.copy_module(source, target.context)
     entry = editing.entry_point(source)
     editing.mark_entry_point(source, entry)
     editing.run_builtin_pass(source, "symbol-dce")
@@ -58,9 +57,9 @@ def merge(
     functions = editing.functions(source)
     new_names: dict[str, str] = {}
     by_text: dict[str, str] = {}
-    for old_name in callees_first(source):
+    for old_name in call_graph.callees_first(source):
         function = functions[old_name]
-        editing.redirect(function, new_names)
+        call_graph.redirect(function, new_names)
         for attribute in set(function.attributes) - {"sym_name", "function_type", *editing.TRAITS}:
             del function.attributes[attribute]
         function.attributes["sym_visibility"] = ir.StringAttr.get("private")

@@ -2,18 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterator
 
 import numpy as np
 from jax.extend.mlir import ir
 
 from tracer.errors import ModuleError
-from tracer.ir import editing, tensors, trial
+from tracer.ir import editing, parsing, tensors, trial
+from tracer.ir.call_graph import FRONTEND
 from tracer.ir.convention import convention_of
 from tracer.ir.verify import verify
 
-_BYTECODE = b"ML\xefR"
-_FRONTEND = "mhlo.frontend_attributes"
 _HOST_TRANSFERS = {"stablehlo.infeed", "stablehlo.recv", "stablehlo.send"}
 _MOST_ELEMENTS = 1 << 56  # XLA aborts when a count of bits overflows
 _DEEPEST_NESTING = 100
@@ -25,7 +23,7 @@ def made_safe(source: str | bytes) -> str | bytes:
     """The same module, in a form that cannot crash `read`."""
     if not isinstance(source, str | bytes):
         raise TypeError(f"a module is read from a str or bytes, not from a {type(source).__name__}")
-    if isinstance(source, bytes) and source.startswith(_BYTECODE):
+    if isinstance(source, bytes) and source.startswith(parsing.BYTECODE):
         return trial.rewritten(source)
     try:
         data = source.encode() if isinstance(source, str) else source
@@ -39,15 +37,14 @@ def made_safe(source: str | bytes) -> str | bytes:
 
 def read(source: str | bytes, context: ir.Context) -> ir.Module:
     """A verified module with one entry point, from a source that is our own or was `made_safe`."""
-    module = editing.read(source, context)
+    module = parsing.read(source, context)
     verify(module)
-    functions = editing.functions(module)
-    for name, function in functions.items():
+    for name, function in editing.functions(module).items():
         for key in (editing.INLINE_HINT, editing.PIPELINE):
             if key in function.attributes and not isinstance(function.attributes[key], ir.StringAttr):
                 raise ModuleError(f"the attribute {key} of @{name} must be a string")
         for op in editing.walk(function):
-            _check_op(op, functions)
+            _check_op(op)
     _check_convention(editing.entry_point(module))
     return module
 
@@ -66,29 +63,13 @@ def check_runnable(module: ir.Module) -> None:
             raise ModuleError(f"{item} is too large for XLA")
 
 
-def _check_op(op: ir.Operation, functions: dict[str, ir.Operation]) -> None:
+def _check_op(op: ir.Operation) -> None:
     """What MLIR's verifier lets by."""
     name, attributes = op.name, op.attributes
     if name == "func.constant":
         raise ModuleError("XLA cannot take a function as a value: use func.call in place of func.constant")
-    if name == "func.call" and _FRONTEND in attributes and not isinstance(attributes[_FRONTEND], ir.DictAttr):
-        raise ModuleError(f"the attribute {_FRONTEND} must be a dictionary")
-    for symbol in _computations(op):
-        if symbol.value not in functions:
-            raise ModuleError(f"a custom call's computation {symbol} is not defined")
-        if any(map(_computations, _reached(symbol.value, functions))):
-            raise ModuleError(f"a custom call's computation {symbol} is recursive, or has computations of its own")
-
-
-def _reached(name: str, functions: dict[str, ir.Operation]) -> Iterator[ir.Operation]:
-    yield from editing.walk(functions[name])
-    for call in editing.calls(functions[name]):
-        yield from _reached(editing.callee(call), functions)
-
-
-def _computations(op: ir.Operation) -> list[ir.Attribute]:
-    has_any = op.name == "stablehlo.custom_call" and "called_computations" in op.attributes
-    return list(op.attributes["called_computations"]) if has_any else []
+    if name == "func.call" and FRONTEND in attributes and not isinstance(attributes[FRONTEND], ir.DictAttr):
+        raise ModuleError(f"the attribute {FRONTEND} must be a dictionary")
 
 
 def _check_convention(entry: ir.Operation) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 from jax.interpreters import mlir
 
 from tracer.errors import ModuleError
-from tracer.ir import editing
+from tracer.ir import editing, parsing
 from tracer.ir.verify import verify
 
 _lock = threading.Lock()
@@ -81,13 +81,13 @@ def _limit_memory(more: int) -> None:
 
 def _rewrite(source: str | bytes) -> bytes | ModuleError:
     try:
-        module = editing.read(source, mlir.make_ir_context())
+        module = parsing.read(source, mlir.make_ir_context())
         verify(module)
         # The bindings raise on a name that is not UTF-8, and only text shows some faults of attributes.
         editing.custom_call_targets(module)
         for op in editing.walk(module.operation):
             list(op.attributes)
-        return mlir.module_to_bytecode(editing.parse(module.operation.get_asm(enable_debug_info=True), module.context))
+        return mlir.module_to_bytecode(parsing.parse(module.operation.get_asm(enable_debug_info=True), module.context))
     except ModuleError as error:
         return error
     except Exception as error:

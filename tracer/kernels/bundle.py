@@ -26,7 +26,7 @@ from tracer.errors import ModuleError, TraceError
 from tracer.execution import lowering
 from tracer.execution.module import Module
 from tracer.execution.options import Options
-from tracer.ir import editing, merging
+from tracer.ir import editing, merging, parsing
 from tracer.kernels import conventions
 from tracer.kernels.kernel import Kernel, Launchable
 from tracer.tracing import calls, foreign, trees
@@ -149,7 +149,7 @@ class Bundle:
         with mlir.make_ir_context() as context, ir.Location.unknown():
             outer = ir.Module.create()
             for kernel in self:
-                nested = editing.copy_module(kernel.module.mlir, context).operation.clone(ir.InsertionPoint(outer.body))
+                nested = parsing.copy_module(kernel.module.mlir, context).operation.clone(ir.InsertionPoint(outer.body))
                 nested.attributes["sym_name"] = ir.StringAttr.get(kernel.name.encode(errors="backslashreplace"))
             return str(outer)
 

@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from jax.extend.mlir import ir
 
-from tracer.ir import editing
-from tracer.ir.verify import callees_first
+from tracer.ir import call_graph, editing
 from tracer.passes.base import ModulePass, register_pass
 
 
@@ -39,7 +38,7 @@ def _sizes(module: ir.Module) -> list[int]:
 def pure_functions(module: ir.Module) -> dict[str, ir.Operation]:
     functions = editing.functions(module)
     pure: dict[str, ir.Operation] = {}
-    for name in callees_first(module):
+    for name in call_graph.callees_first(module):
         if all(is_pure(op, pure) for op in editing.walk(functions[name])):
             pure[name] = functions[name]
     return pure
@@ -47,14 +46,14 @@ def pure_functions(module: ir.Module) -> dict[str, ir.Operation]:
 
 def is_pure(op: ir.Operation, pure: Container[str]) -> bool:
     """Leaving aside its regions, and given the names of the pure functions."""
-    return not editing.has_effects(op) and all(name in pure for name in editing.named_by(op))
+    return not editing.has_effects(op) and all(name in pure for name in call_graph.named_by(op))
 
 
 def _merge_equal_calls(function: ir.Operation) -> int:
     first_calls: dict[object, ir.Operation] = {}
     merged = 0
-    for call in editing.calls(function):
-        first = first_calls.setdefault((call.block, editing.callee(call), *call.operands), call)
+    for call in call_graph.calls(function):
+        first = first_calls.setdefault((call.block, call_graph.callee(call), *call.operands), call)
         if first is not call:
             editing.replace(call, first.results)
             merged += 1

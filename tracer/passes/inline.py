@@ -8,8 +8,7 @@ from typing import ClassVar, Literal
 
 from jax.extend.mlir import ir
 
-from tracer.ir import editing
-from tracer.ir.verify import call_graph
+from tracer.ir import call_graph, editing
 from tracer.passes.base import ModulePass, note, register_pass
 
 Policy = Literal["always", "never", "auto"]
@@ -34,7 +33,7 @@ class Inline(ModulePass):
         functions = editing.functions(module)
         if len(functions) == 1:
             return False
-        callers, budget = editing.callers(module), self.budget
+        callers, budget = call_graph.callers(module), self.budget
         # By a function's turn, the calls in it have been dealt with, so its copies need no second look.
         for names in _in_rounds(module):
             sizes = {name: len(editing.walk(functions[name])) - 2 for name in names if callers[name]}
@@ -51,7 +50,7 @@ class Inline(ModulePass):
                     if is_inlined:
                         inline_call(call, function)
                     elif is_kept_in_xla:
-                        editing.keep_through_xla(call)
+                        call_graph.keep_through_xla(call)
         return True
 
     def _decide(self, function: ir.Operation, size: int, growth: int, budget: int) -> tuple[bool, str]:
@@ -76,7 +75,7 @@ def _hint(function: ir.Operation) -> str | None:
 
 def _in_rounds(module: ir.Module) -> Iterator[list[str]]:
     """The functions that call nothing, then those that only call these, and so on."""
-    order = graphlib.TopologicalSorter(call_graph(module))
+    order = graphlib.TopologicalSorter(call_graph.callees(module))
     order.prepare()
     while order.is_active():
         names = order.get_ready()

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from jax.extend.mlir import ir
 
-from tracer.ir import editing, merging
+from tracer.ir import call_graph, editing, merging
 from tracer.passes.base import ModulePass, note, register_pass
 from tracer.passes.cse import is_pure, pure_functions
 from tracer.passes.inline import inline_call
@@ -44,7 +44,7 @@ class Outline(ModulePass):
             calls.update(zip(copies, new_calls))
             made.append(function)
         kept = self._undo_unprofitable(made, module, symbols)
-        callers = editing.callers(module)
+        callers = call_graph.callers(module)
         for function in reversed(kept):  # larger ones first, so that a constant can go on down
             _take_in_constants(function, callers[editing.name_of(function)])
         editing.run_builtin_pass(module, "cse")
@@ -55,7 +55,7 @@ class Outline(ModulePass):
         self, made: list[ir.Operation], module: ir.Module, symbols: ir.SymbolTable
     ) -> list[ir.Operation]:
         """Only now is it known how often each function is called, and how much of it went into smaller ones."""
-        callers = editing.callers(module)
+        callers = call_graph.callers(module)
         kept = []
         for function in made:
             calls = callers[editing.name_of(function)]
@@ -103,7 +103,7 @@ def _describe(op: ir.Operation, pure: dict[str, ir.Operation]) -> Hashable:
     defined = {result for item in inner for result in item.results}
     defined.update(*(block.arguments for item in (*inner, op) for region in item.regions for block in region.blocks))
     is_closed = all(operand in defined for item in inner for operand in item.operands)
-    if not is_closed or any(editing.named_by(item) or editing.has_effects(item) for item in inner):
+    if not is_closed or any(call_graph.named_by(item) or editing.has_effects(item) for item in inner):
         return None
     return _text_of(op), *types
 

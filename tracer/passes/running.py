@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from jax.extend.mlir import ir
 
 from tracer.errors import ModuleError
-from tracer.ir import editing, merging
+from tracer.ir import editing, merging, parsing
 from tracer.ir.verify import verify
 from tracer.passes import pipeline
 from tracer.passes.base import ModulePass, Pass, collecting_notes
@@ -82,7 +82,7 @@ def _setting_aside(module: ir.Module, report: Report | None, local: Mapping[str,
 
 
 def _module_of(name: str, module: ir.Module) -> ir.Module:
-    part = editing.copy_module(module, module.context)
+    part = parsing.copy_module(module, module.context)
     editing.mark_entry_point(part, editing.functions(part)[name])
     editing.run_builtin_pass(part, "symbol-dce")
     return part

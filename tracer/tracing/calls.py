@@ -135,11 +135,11 @@ def run(
     changed = tuple(flattener.visit(item) for item, check in zip(builder.containers, is_unchanged) if not check())
     arrays = flattener.leaves
     returned = trees.reused(arrays, leaves)
-    repeated = {place: first for place, first in _first_places(arrays).items() if first != place}
+    places = {id(item): place for place, item in reversed(list(enumerate(arrays)))}  # of each array's first use
+    repeated = {place: places[id(item)] for place, item in enumerate(arrays) if places[id(item)] != place}
     specs = [Spec(*spec[:3], spec.layout and Layout(spec.layout.order)) for spec in map(spec_of, arrays)]
     new = [item for place, item in enumerate(arrays) if place not in returned and place not in repeated]
     returns_views = _share_memory(new, parameters)
-    places = {id(item): place for place, item in enumerate(arrays)}
     mutated = {}
     for number, parameter in enumerate(parameters):
         if parameter.buffer.value is not before[number] or parameter.buffer.lost:
@@ -148,11 +148,6 @@ def run(
     reused = trees.reused(flattener.containers, builder.containers)
     outcome = Outcome(result_node, result_size, changed, specs, reused, returned, repeated, mutated, returns_views)
     return [operands.value_of(item) for item in arrays], outcome
-
-
-def _first_places(items: Sequence[Any]) -> dict[int, int]:
-    firsts: dict[int, int] = {}
-    return {place: firsts.setdefault(id(item), place) for place, item in enumerate(items)}
 
 
 def _share_memory(results: Sequence[Any], parameters: Sequence[TracedArray]) -> bool:

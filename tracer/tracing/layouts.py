@@ -103,11 +103,6 @@ def adopt(array: NDArray) -> Any:
 def view_into(buffer: Buffer, array: NDArray) -> Any:
     """The traced array for `array`, which is a NumPy view of the known buffer."""
     assert buffer.known is not None
-    size = buffer.dtype.itemsize
-    offset, remainder = divmod(views.address(array) - views.address(buffer.known), size)
-    is_part = buffer.dtype.kind == "c" and array.dtype == np.finfo(buffer.dtype).dtype
-    if any(stride % size for stride in array.strides) or not (is_part or array.dtype == buffer.dtype):
+    if (place := views.place_in(buffer.known, array)) is None:
         return array
-    view = views.strided(buffer, offset, array.shape, tuple(stride // size for stride in array.strides))
-    part = ("imag" if remainder else "real") if is_part else None
-    return TracedArray(buffer, view._replace(part=part), "array", array.flags.writeable)
+    return TracedArray(buffer, views.strided(buffer, array.shape, *place), "array", array.flags.writeable)

@@ -52,8 +52,20 @@ def address(array: NDArray) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def strided(buffer: Buffer, offset: int, shape: Shape, strides: Shape) -> View:
-    return _strided(_span(buffer.shape, buffer.strides), offset, shape, strides)
+def place_in(memory: NDArray, array: NDArray) -> tuple[int, Shape, str | None] | None:
+    """The offset, strides and part of a NumPy view of `memory`. None if it takes the bytes for another dtype."""
+    size = memory.itemsize
+    offset, remainder = divmod(address(array) - address(memory), size)
+    is_part = memory.dtype.kind == "c" and array.dtype == np.finfo(memory.dtype).dtype
+    is_whole = array.dtype == memory.dtype and not remainder
+    if any(stride % size for stride in array.strides) or not (is_part or is_whole):
+        return None
+    part = ("imag" if remainder else "real") if is_part else None
+    return offset, tuple(stride // size for stride in array.strides), part
+
+
+def strided(buffer: Buffer, shape: Shape, offset: int, strides: Shape, part: str | None) -> View:
+    return _strided(_span(buffer.shape, buffer.strides), offset, shape, strides)._replace(part=part)
 
 
 def whole(buffer: Buffer) -> View:

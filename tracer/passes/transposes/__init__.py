@@ -9,7 +9,7 @@ from tracer.ir import editing
 from tracer.passes.base import ModulePass, register_pass
 from tracer.passes.cse import CSE
 from tracer.passes.transposes import boundaries, indices, patterns
-from tracer.passes.transposes.building import RESHAPE, TRANSPOSE, Rule
+from tracer.passes.transposes.building import CONSTANT, RESHAPE, TRANSPOSE, Rule
 
 
 @register_pass
@@ -55,7 +55,7 @@ def _rewrite(op: ir.Operation, rules: list[Rule]) -> bool:
             sources = {source for source in map(editing.definition, op.operands) if source is not None}
             editing.replace(op, [result])
             for source in sources:
-                if source.name in (TRANSPOSE, RESHAPE, "stablehlo.constant") and not editing.is_used(source):
+                if source.name in (TRANSPOSE, RESHAPE, CONSTANT) and not editing.is_used(source):
                     editing.erase(source)
             return True
     return False

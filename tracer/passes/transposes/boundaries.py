@@ -2,14 +2,14 @@
 
 from jax.extend.mlir import ir
 
-from tracer.ir import editing
+from tracer.ir import call_graph, editing
 from tracer.passes.transposes.building import TRANSPOSE, inverse, permutation, source, transposed, users
 
 
 def cancel(module: ir.Module) -> bool:
-    callers = editing.callers(module)
+    callers = call_graph.callers(module)
     ops = editing.walk(module.operation)
-    named = {name for op in ops if op.name != "func.call" for name in editing.named_by(op)}
+    named = {name for op in ops if op.name != "func.call" for name in call_graph.named_by(op)}
     loops = [op for op in ops if op.name == "stablehlo.while"]
     moved = sum(_out_of_loop(loop, place) for loop in loops for place in range(len(loop.results)))
     for name, function in editing.functions(module).items():
