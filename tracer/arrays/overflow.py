@@ -10,6 +10,8 @@ from tracer.tracing import checks, operands, ops, scalars
 from tracer.tracing.array import is_python_number, is_traced
 from tracer.tracing.frames import Value
 
+_PLAIN = (list, tuple, int, float, np.integer, np.floating)
+
 
 def check_element(item: Any, dtype: DType) -> None:
     """As `array[0] = item` does: it refuses Python's numbers and, for a signed dtype, NumPy's scalars too."""
@@ -21,7 +23,7 @@ def check_element(item: Any, dtype: DType) -> None:
     elif operands.holds_traced(item):
         for part in item:
             check_element(part, dtype)
-    elif isinstance(item, list | tuple | int | float | np.integer | np.floating):
+    elif isinstance(item, _PLAIN):
         np.array([item], dtype)
 
 
@@ -33,7 +35,7 @@ def check_array(item: Any, dtype: DType) -> None:
 
 def check_operand(item: Any, dtype: DType) -> None:
     """As a ufunc does, which only refuses Python's ints."""
-    if is_python_int(item):
+    if dtype.kind in "iu" and is_python_int(item):
         check_element(item, dtype)
 
 
@@ -58,8 +60,10 @@ def _require_fit(value: Value, dtype: DType) -> None:
     match value.origin:
         case ("op", "stablehlo.convert", (source,), _) if source.dtype == np.uint64 and value.dtype == np.int64:
             value = source  # `item()` gives an int64, which may have wrapped
+    if value.dtype == dtype or np.can_cast(value.dtype, dtype):
+        return
     limits, known = np.iinfo(dtype), scalars.bounds(value)
-    if np.can_cast(value.dtype, dtype) or (known and limits.min <= known[0] and known[1] <= limits.max):
+    if known and limits.min <= known[0] and known[1] <= limits.max:
         return
     if value.dtype.kind in "fc":
         value = ops.convert(value, np.dtype(np.float64))

@@ -114,7 +114,8 @@ def _elementwise(
     shape = _broadcast_shapes([*items, *out, *([] if where is True else [operands.operand(where)])])
     mask = None if where is True else operands.value_of(operands.operand(where), ops.BOOL, shape)
     for item, wanted in zip(items, dtypes):
-        overflow.check_operand(item, wanted)
+        if type(item) is TracedArray:  # NumPy itself refuses a plain int, as it converts it
+            overflow.check_operand(item, wanted)
     values = [operands.value_of(item, wanted, shape) for item, wanted in zip(items, dtypes)]
     if mask is not None:  # what the other elements compute may be NaN, which must not reach a gradient
         values = [ops.select(mask, value, ops.constant(1, value.dtype, shape)) for value in values]
