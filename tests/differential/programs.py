@@ -1,7 +1,6 @@
 """Random programs of views, writes, arithmetic and control flow, compiled and compared with plain NumPy."""
 
 import copy
-import re
 import textwrap
 import warnings
 
@@ -133,8 +132,6 @@ def check_error(rng):
     while not kinds:
         line = Fields(rng, run_plainly(lines, arguments())).fill(pick(rng, EXACT + WRITES))
         kinds = kinds_of_error([*lines, line], arguments())
-        if OverflowError in kinds and re.search(r"\b[tk]\b", line):
-            kinds = []  # a traced number wraps, as the docs say
     if IndexError in kinds:  # a traced index is checked at run time, so another mistake in the line shows first
         kinds += kinds_of_error([*lines, "k, ks = 0 * k, 0 * ks", line], arguments())
     print(*lines, line, f"# NumPy raises {kinds}", sep="\n")

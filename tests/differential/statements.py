@@ -12,7 +12,8 @@ DTYPES = "bool int8 uint8 int32 uint32 int64 float32 float64 float64 float64 com
 
 # What these compute from small multiples of 1/4 is exact, so it may decide a comparison or an index.
 SMOOTH = """
-{a}[{index}] ; {a}[{index}] ; {a}[{fancy}].copy() ; {a}[k] ; {a}[..., ks].copy() ; {a}[k + 1 : k + 2]
+{a}[{index}] ; {a}[{index}] ; {a}[{fancy}].copy() ; {a}[k] ; {a}[..., ks].copy()
+({a}[0], {a}[k + 1 : k + 2])[1]
 {a}.transpose({axes}) ; {a}.T ; {a}.reshape({shape}, order={order}) ; {a}.ravel({'C'|'F'|'A'|'K'})
 {a}.{real|imag|copy()|squeeze()|conj()|flatten()|diagonal()|mT|trace()} ; np.broadcast_to({b}, {a}.shape)
 np.{flip|negative|array|asarray|zeros_like|asfortranarray|ascontiguousarray|tril|diag|diff|square|rot90}({a})
@@ -44,15 +45,17 @@ ROUNDED = """
 np.{sin|cos|exp|tanh|sqrt|log1p|abs|sign|arctan|cbrt}({a}) ; np.{mean|var|std|nanmean}({a}, {some_axes})
 np.median(np.pad({a}[:].real, 1), {some_axes}) ; np.linalg.norm({a}) ; {a}[{mask}].mean() ; np.average({a}, {axis})
 """
-# `at` would write to a read-only array, if the assignment before it did not refuse.
+# An assignment to itself comes first where NumPy would let a write to a read-only array or a scalar pass.
 WRITES = """
 {a}[{index}] {=|+=|*=} {s} ; {a}[{index}] {=|+=|-=} {b}[{index}] ; {a}[...] {=|+=|-=|*=} {b}
 {a}[{fancy}] {=|+=} {s} ; {a}[{fancy}] = {b} ; {a}[k] {=|+=} {a}[0] ; {a}[ks] {=|-=} {b}[ks[::-1]]
 {a}[1:] {=|+=|*=} {a}[:-1] ; {a}[..., :-1] {=|-=} 2 * {a}[..., 1:] ; {a}[...] {=|+=} {a}{.T|[::-1]|[0]}
 {a}[{mask}] {=|*=|+=} {s} ; {a}[{mask}] {=|+=} {same}[{mask}] ; {a}.{real|imag}[...] = {b}.real
-np.{add|multiply|subtract}({b}, {c}, out={a}) ; np.add({b}, {s}, out={a}, where={mask}) ; np.copyto({a}, {b})
-{a}[...] = {a}; np.{add|subtract|maximum}.at({a}, {ks|[0, 0]}, {s}) ; {a}[...].fill({s})
-np.put({a}, ks, {b}) ; np.fill_diagonal({a}, {s}) ; np.putmask({a}, {mask}, {b}) ; np.cumsum({b}[:], -1, out={a}[:])
+np.{add|multiply|subtract}({b}, {c}, out={a}) ; np.add({b}, {s}, out={a}, where={mask})
+{a}[...] = {a}; np.copyto({a}, {b})
+{a}[...] = {a}; np.{add|subtract|maximum}.at({a}, {ks|[0, 0]}, {s})
+{a}[...] = {a}; {a}.fill({s})
+np.put({a}, ks, {b}) ; np.fill_diagonal({a}, {s}) ; np.putmask({a}, {mask}, {b}) ; np.cumsum({same}[:], -1, out={a}[:])
 """
 # Each runs the indented statements that stand for `{body}`.
 BLOCKS = [

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tracer.arrays import memory_order
+from tracer.arrays import memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.arrays.ufuncs import METHODS, OPS
 from tracer.errors import TraceError
@@ -64,6 +64,8 @@ def reduce(
         value = ops.reduce(value, OPS[ufunc, dtype.kind], neutral, axes) if axes else value
     elif ufunc in (np.maximum, np.minimum):
         value = _complex_extreme(ufunc, array.astype(dtype), axes, where)
+    elif not axes and where is True:
+        value = operands.value_of(array, dtype)
     elif len(axes) == 1 and where is True and initial is None:
         value = np.take(accumulate(ufunc, array, axes[0], dtype), -1, axes[0]).read()
     else:
@@ -74,7 +76,9 @@ def reduce(
         result = layouts.laid_out(value, layouts.Layout(tuple(kept.index(a) for a in layout.order if a in kept)))
     else:
         result = wrap(value)
-    result = result if initial is None else ufunc(operands.traced(initial).astype(dtype), result)
+    if initial is not None:
+        overflow.check_element(initial, dtype)
+        result = ufunc(operands.traced(initial).astype(dtype), result)
     return np.expand_dims(result, axes) if keepdims and axes else result
 
 

@@ -23,7 +23,8 @@ class ResultView(NamedTuple):
     writeable: bool
 
     def of(self, base: NDArray) -> NDArray:
-        rest = base[(*(slice(start, None) for start in self.first), ...)]
+        index: Any = (*(slice(start, None) for start in self.first), ...)
+        rest = base[index]
         strides = [int(step @ base.strides) for step in self.steps]
         return as_strided(
             getattr(rest, self.part) if self.part else rest, self.shape, strides, writeable=self.writeable

@@ -110,6 +110,31 @@ def test_results_keep_the_order_in_memory():
     check(function, np.asfortranarray(sample((2, 3, 4))))
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (1, 0, 3, 2)])
+def test_index_arrays_and_products_give_numpys_order_in_memory(order):
+    def function(a, i):
+        picked = a[:, i], a[..., [0, 2]], a[i, :, 1], a[:, np.eye(3, 4) > 0], a[i, i, i, i], np.choose(i, [i, -i])
+        summed = np.einsum("abcd,abed->eca", a, a), np.einsum("abcd,aecd->eab", a, a, optimize=True)
+        results = *picked, *summed, a @ a.mT, np.add.outer(a[0, 0], i)
+        for result in results:
+            result.reshape(-1)[0] = 9  # which is lost where that is a copy
+        return results, [result.ravel("K") for result in results]
+
+    a = sample((2, 3, 4, 5)).transpose(order).copy().transpose(np.argsort(order))
+    check(function, a, np.asfortranarray([[0, 1, 1], [1, 0, 0]]))
+
+
+def test_a_scalar_becomes_an_array_where_numpy_makes_it_one():
+    results = tracer.jit(lambda x: (np.roll(x, 1), np.tile(x, ()), np.round(x)))(np.float64(2))
+    assert list(map(type, results)) == [np.ndarray, np.ndarray, np.float64]
+
+
+def test_the_median_of_nothing_is_nan():
+    check(
+        lambda a: (np.median(a), np.median(a, 0, keepdims=True), np.median(a, 1), np.nanmedian(a, 0)), np.ones((0, 2))
+    )
+
+
 def test_out_argument_of_functions():
     check(
         lambda a, out: (np.dot(a, a, out) is out, np.sum(a, 0, out=out[0]), np.cumsum(a[1], out=a[2])),
@@ -138,3 +163,32 @@ def test_count_of_matches_is_an_integer():
 def test_what_cannot_be_traced_is_named(function, message):
     with pytest.raises(tracer.TraceError, match=message):
         tracer.jit(function)(sample(3))
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32])
+def test_a_divisor_that_the_compiler_finds_to_be_zero(dtype):
+    def divide(a):
+        zero = a - a
+        return zero // zero, zero % zero, np.fmod(a, zero), np.divmod(a, zero)
+
+    check(divide, np.arange(6, dtype=dtype))
+
+
+@pytest.mark.parametrize("order", ["C", "F", "A"])
+@pytest.mark.parametrize("shape", [(1, 3), (2, 1), (2, 3)])
+def test_an_array_in_the_wanted_order_is_not_copied(order, shape):
+    def write(a):
+        for number, view in enumerate([a, a.T, a[:, ::2], a.real]):
+            np.asarray(view, order=order)[...] += 2**number
+            view.astype(view.dtype, order, copy=False)[...] *= 3
+
+    check(write, sample(shape, complex))
+
+
+def test_booleans_scalars_and_empty_values():
+    def edges(a):
+        np.putmask(a, a > 0, a[:0]), np.put(a, [0], a[:0])
+        return np.kron(a > 0, a < 0), np.subtract.reduce(a[0], None), np.isin(a[0], a)
+
+    check(edges, sample(4))
