@@ -1,7 +1,7 @@
 """The statements of random programs, as templates, and the random text for each of their fields.
 
 `a` is any variable, `same` has its shape, and `b` and `c` mostly broadcast to it. `s` is a scalar, `k` and `ks` are
-traced indices, and `{x|y}` is a choice. A result whose order in memory NumPy leaves open is copied.
+traced indices, and `{x|y}` is a choice.
 """
 
 import re
@@ -12,13 +12,13 @@ DTYPES = "bool int8 uint8 int32 uint32 int64 float32 float64 float64 float64 com
 
 # What these compute from small multiples of 1/4 is exact, so it may decide a comparison or an index.
 SMOOTH = """
-{a}[{index}] ; {a}[{index}] ; {a}[{fancy}].copy() ; {a}[k] ; {a}[..., ks].copy()
+{a}[{index}] ; {a}[{index}] ; {a}[{fancy}] ; {a}[k] ; {a}[..., ks]
 ({a}[0], {a}[k + 1 : k + 2])[1]
 {a}.transpose({axes}) ; {a}.T ; {a}.reshape({shape}, order={order}) ; {a}.ravel({'C'|'F'|'A'|'K'})
 {a}.{real|imag|copy()|squeeze()|conj()|flatten()|diagonal()|mT|trace()} ; np.broadcast_to({b}, {a}.shape)
 np.{flip|negative|array|asarray|zeros_like|asfortranarray|ascontiguousarray|tril|diag|diff|square|rot90}({a})
 {a} {+|-|*} {b} ; {a} {+|-|*} {s} ; {s} {+|-|*} {a} ; {a} ** {0|1|2|3} ; np.clip({a}.real, -1, {b}.real)
-{a} @ {b}.T ; np.{dot|inner|outer|vdot|kron|append}({a}, {b}) ; np.einsum('...i,...i', {a}, {b}).copy()
+{a} @ {b}.T ; np.{dot|inner|outer|vdot|kron|append}({a}, {b}) ; np.einsum('...i,...i', {a}, {b})
 np.where({mask}, {b}, {s}) ; np.{maximum|minimum|fmax}({a}.real, {b}.real) ; {a}[{mask}].sum()
 np.{sum|prod}({a}, {some_axes}, keepdims={True|False}) ; np.sum({a}, {some_axes}, where={mask})
 np.{max|min|ptp}({a}.real, {some_axes}) ; np.{cumsum|cumprod}({a}, {axis}) ; np.sort({a}.real, {axis})
@@ -37,7 +37,7 @@ np.{max|min|any|all|count_nonzero}({a}, {some_axes}) ; np.{argmax|argmin|nansum|
 np.argsort({a}, {axis}, stable=True) ; np.searchsorted(np.sort({a}, None), {b}, {'left'|'right'})
 np.{maximum|minimum|subtract|logical_or|bitwise_xor}.{reduce|accumulate}({a}, {axis}) ; {a}[{mask}].{max|min|any}()
 np.nan_to_num({a}, posinf=9, neginf=-9) ; np.clip({a}, {s}, {b}) ; np.select([{mask}], [{a}], {s})
-np.take_along_axis({a}, np.argsort({a}, 0, stable=True), 0).copy() ; {a}[{b} + 0].copy() ; {s} {+|*|//} {s}
+np.take_along_axis({a}, np.argsort({a}, 0, stable=True), 0) ; {a}[{b} + 0] ; {s} {+|*|//} {s}
 """
 # These round, so nothing is computed from them.
 ROUNDED = """

@@ -51,8 +51,8 @@ def _is_in_order(a: TracedArray, order: str) -> bool:
     if order == "K":
         return True
     view = a.geometry()
-    is_dense = not view.part or a.size <= 1
-    return is_dense and any(view.ghost.flags[flag] for flag in ("CF" if order == "A" else order))
+    is_c, is_f = view.ghost.flags.c_contiguous, view.ghost.flags.f_contiguous
+    return (not view.part or a.size <= 1) and {"C": is_c, "F": is_f, "A": is_c or is_f}.get(order, False)
 
 
 @implements(np.array)

@@ -187,6 +187,8 @@ def _cycled(values: Any, dtype: DType, shape: Shape) -> Any:
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     flat, ind = operands.destination(a).flatten(), np.ravel(_as_positions(ind))
+    if ind.size and not flat.size:
+        raise IndexError("cannot replace elements of an empty array")
     if mode != "raise":
         ind = ind % flat.size if mode == "wrap" else np.clip(ind, 0, flat.size - 1)
     if np.size(v):

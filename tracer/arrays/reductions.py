@@ -94,10 +94,9 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) ->
     array = operands.traced(array)
     if not array.ndim:
         raise TypeError("cannot accumulate on a scalar")
-    axes, dtype = _axes(axis, array.ndim), _result_dtype(ufunc, array, dtype)
-    if len(axes) != 1:
+    if len(axes := _axes(axis, array.ndim)) != 1:
         raise ValueError("accumulate does not allow multiple axes")
-    (axis,) = axes
+    (axis,), dtype = axes, _result_dtype(ufunc, array, dtype)
 
     def running(elements: Any) -> Any:
         if ufunc in _RUNNING and dtype.kind != "b":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tracer.arrays import memory_order
+from tracer.arrays import creation, memory_order
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.tracing import layouts, operands, ops
@@ -170,7 +170,7 @@ def join_by_index(joiner: Any, key: Any) -> Any:
         raise TraceError("beside traced values, np.r_ and np.c_ take no strings or traced ranges: use np.concatenate")
     items = [np.r_[part] if type(part) is slice else operands.operand(part) for part in parts]
     dtype = operands.promoted(*items)
-    arrays = [operands.traced(item).astype(dtype) for item in items]
+    arrays = [creation.array(item, dtype) for item in items]
     if joiner is np.r_:
         return concatenate([_view_of_each(np.atleast_1d, a) for a in arrays])
     return concatenate([np.reshape(a, (-1, 1)) if a.ndim < 2 else a for a in arrays], -1)

@@ -71,3 +71,8 @@ def test_a_counter_that_is_known_to_fit_needs_no_check():
     assert "tracer.errors" not in str(tracer.code_hlo(count, np.zeros(2, np.int8), 128))
     with pytest.raises(OverflowError, match=r"int8.*test_overflow\.py"):
         tracer.jit(count)(np.zeros(2, np.int8), 129)
+
+
+def test_joining_an_int_that_the_dtype_cannot_hold():
+    with pytest.raises(OverflowError):
+        tracer.jit(lambda a: np.r_[a, -3])(np.ones(2, np.uint8))
