@@ -19,7 +19,7 @@ import workloads
 from timing import medians
 
 import tracer
-from blocks.circuits.block import placed_leaves
+from blocks.circuits.leaves import placed_leaves
 from blocks.engine import nodes, planner
 
 PAULIS = {"x": np.array([[0, 1], [1, 0]]), "y": np.array([[0, -1j], [1j, 0]]), "z": np.diag([1, -1])}

@@ -15,8 +15,9 @@ from blocks.circuits.channels import (
 )
 from blocks.circuits.composites import chain, control, kron, put, repeat, subroutine
 from blocks.circuits.counting import depth, gatecount
+from blocks.circuits.definitions import gate
 from blocks.circuits.exponentials import time_evolve
-from blocks.circuits.gates import gate, matblock
+from blocks.circuits.gates import matblock
 from blocks.circuits.measurements import measurement, when
 from blocks.circuits.named import (
     CNOT,

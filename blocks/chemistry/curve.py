@@ -9,7 +9,8 @@ import numpy as np
 from blocks.chemistry import jordan_wigner
 from blocks.chemistry.geometry import Geometry
 from blocks.chemistry.molecule import Molecule
-from blocks.circuits.block import Array, Block
+from blocks.circuits.block import Block
+from blocks.circuits.values import Array
 from blocks.variational import Eigensolver, VQEResult
 from blocks.variational.solver import take_run_settings
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block
+from blocks.circuits.block import Add, Block
 from blocks.circuits.composites import qubit_count
 from blocks.circuits.paulis import pauli_sum
+from blocks.circuits.values import Array
 
 # Hartree. Smaller weights are what rounding leaves of those that a symmetry forbids.
 NEGLIGIBLE = 1e-10

@@ -12,9 +12,10 @@ import numpy as np
 
 from blocks.chemistry import jordan_wigner, orbitals
 from blocks.chemistry.geometry import Geometry, read_atoms
-from blocks.circuits.block import Array, Block
+from blocks.circuits.block import Block
 from blocks.circuits.composites import repeat
 from blocks.circuits.named import X
+from blocks.circuits.values import Array
 from blocks.extras import require
 from blocks.library.ansatzes import excitation_generator, uccsd, uccsd_excitations
 from blocks.simulator.sizes import MOST_QUBITS

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from blocks.chemistry.geometry import Atom
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.extras import require
 
 _DEGENERATE = 1e-7  # hartree

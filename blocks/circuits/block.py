@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
-import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 import tracer
+from blocks.circuits.printing import show, tree_lines
+from blocks.circuits.trees import CHILD_FIELDS, flat_form, folded, from_flat_form, walk
+from blocks.circuits.values import Array, fingerprint, is_number, one_number, scalar
 
-Array: TypeAlias = Any  # a NumPy array or number, or a traced one
 Qubits: TypeAlias = tuple[int, ...]
 Controls: TypeAlias = tuple[tuple[int, int], ...]  # each qubit, with the value that it must have
-R = TypeVar("R")
-
-_CHILDREN = {"block", "blocks"}  # the fields that hold them
-_DEEPEST_INDENT = 40  # or the text of a deep tree would grow with the square of its depth
 
 
 class Placed(NamedTuple):
@@ -26,6 +22,11 @@ class Placed(NamedTuple):
     block: Block
     qubits: Qubits
     controls: Controls = ()
+
+    @property
+    def wires(self) -> Qubits:
+        """Its qubits, and then those of its controls."""
+        return (*self.qubits, *dict(self.controls))
 
     def shifted(self, offset: int) -> Placed:
         controls = tuple((qubit + offset, value) for qubit, value in self.controls)
@@ -177,12 +178,12 @@ class Composite(Block):
     def _flat(self) -> tuple[Any, ...]:
         """For the tracer and pickle, which do recurse."""
         if not hasattr(self, "_flat_form"):
-            object.__setattr__(self, "_flat_form", _flattened(self))
+            object.__setattr__(self, "_flat_form", flat_form(self))
         return self._flat_form
 
     @_flat.setter
     def _flat(self, flat: tuple[Any, ...]) -> None:
-        vars(self).update(vars(_unflattened(*flat)))
+        vars(self).update(vars(from_flat_form(*flat)))
         object.__setattr__(self, "_flat_form", flat)
 
 
@@ -269,6 +270,10 @@ class Scale(Wrapper):
         return Scale(np.conj(self.weight), conjugates[0])
 
 
+def mask_of(qubits: Iterable[int]) -> int:
+    return sum(1 << qubit for qubit in qubits)
+
+
 def checked(block: Any) -> Block:
     if not isinstance(block, Block):
         hint = f": call it, as in {block.__name__}(0.5)" if callable(block) and hasattr(block, "__name__") else ""
@@ -277,126 +282,11 @@ def checked(block: Any) -> Block:
     return block
 
 
-def is_number(item: Any) -> bool:
-    return isinstance(item, numbers.Number) or getattr(item, "shape", None) == ()
-
-
-def scalar(item: Any, role: str) -> Array:
-    """`item` as a number that later writes to an array cannot change."""
-    if type(item) is float:
-        return item
-    if type(item) is tracer.TracedArray and item.kind != "array" and item.dtype.kind == "f" and tracer.is_traced(item):
-        return item
-    if not is_number(item):
-        found = f"an array of shape {item.shape}" if hasattr(item, "shape") else repr(item)
-        raise TypeError(f"{role} must be one number, not {found}")
-    if tracer.is_traced(item):
-        item = item[()] if item.kind == "array" else item
-        return item if item.dtype.kind in "fc" else item.astype(float)
-    return complex(item) if np.iscomplexobj(item) else float(item)
-
-
-def one_number(number: Array) -> Array:
-    """A block's angle or weight, which a transformation may have made an array."""
-    if type(number) is not float and np.ndim(number):
-        raise TypeError("a batch of blocks cannot be applied: map the function that builds and applies a block")
-    return number
-
-
-def real_scalar(item: Any, role: str) -> Array:
-    item = scalar(item, role)
-    if type(item) is complex or (type(item) is not float and item.dtype.kind == "c"):
-        raise TypeError(f"{role} must be real")
-    return item
-
-
-def fingerprint(item: Any) -> Hashable:
-    """Equal for equal numbers and arrays. Traced numbers are equal if they were computed alike."""
-    if tracer.is_traced(item):
-        return id(item) if item.shape else tracer.linear_form(item)[1:]
-    if isinstance(item, np.ndarray):
-        return item.shape, (item + 0).tobytes()
-    return tuple(map(fingerprint, item)) if type(item) is tuple else item
-
-
-def show(number: Array) -> str:
-    return "traced" if tracer.is_traced(number) else str(number) if np.ndim(number) else f"{number:.6g}"
-
-
-def printable(text: str) -> str:
-    """On one line, with escapes for the characters that would steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def walk(block: Block) -> Iterator[Block]:
-    """The block and all that it is made of, each before its children."""
-    pending = [block]
-    while pending:
-        block = pending.pop()
-        yield block
-        pending += reversed(block.children())
-
-
-def folded(
-    block: Block,
-    combine: Callable[[Block, list[R]], R],
-    children: Callable[[Block], Sequence[Block]] = operator.methodcaller("children"),
-) -> R:
-    """`combine(block, the results of its children)` from the leaves up, once for a part that is used many times."""
-    results: dict[int, R] = {}
-    pending: list[tuple[Block, Sequence[Block] | None]] = [(block, None)]
-    while pending:
-        part, inside = pending.pop()
-        if id(part) in results:
-            continue
-        if inside is None and (inside := children(part)):
-            pending += [(part, inside), *((child, None) for child in reversed(inside))]
-        else:
-            results[id(part)] = combine(part, [results[id(child)] for child in inside])
-    return results[id(block)]
-
-
-class _Layout(tuple[Any, ...], tracer.Static):
-    """Each part after its children: None for a leaf, or else its class, its children's numbers and its fields."""
-
-
-def _flattened(block: Block) -> tuple[Any, ...]:
-    """The layout, and then what may be traced: the leaves, and the fields that the layout has as None."""
-    entries: list[Any] = []
-    values: list[Any] = []
-
-    def number(part: Block, children: list[int]) -> int:
-        if isinstance(part, Composite):
-            own = {name: vars(part)[name] for name in sorted(vars(part).keys() - _CHILDREN)}
-            fields = tuple((name, item if type(item) in (int, str, tuple) else None) for name, item in own.items())
-            entries.append((type(part), tuple(children), fields))
-            values.extend(own[name] for name, item in fields if item is None)
-        else:
-            entries.append(None)
-            values.append(part)
-        return len(entries) - 1
-
-    folded(block, number)
-    return _Layout(entries), *values
-
-
-def _unflattened(layout: _Layout, *values: Any) -> Block:
-    parts, rest = list[Block](), iter(values)
-    for entry in layout:
-        if entry is None:
-            parts.append(next(rest))
-            continue
-        cls, children, fields = entry
-        vars(shell := object.__new__(cls)).update((name, next(rest) if item is None else item) for name, item in fields)
-        parts.append(shell.with_children([parts[number] for number in children]))
-    return parts[-1]
-
-
 def held_by(block: Block) -> Iterator[Any]:
     """What the block and its parts hold, down into the operators that they are made from."""
     for part in walk(block):
         for name, item in vars(part).items():
-            if name not in _CHILDREN and not isinstance(part, tracer.Static):
+            if name not in CHILD_FIELDS and not isinstance(part, tracer.Static):
                 yield from held_by(item) if isinstance(item, Block) else item if type(item) is tuple else [item]
 
 
@@ -404,56 +294,7 @@ def _structure(block: Block) -> Hashable:
     def own(part: Block) -> Any:
         if isinstance(part, tracer.Static):
             return part
-        fields = sorted(vars(part).keys() - _CHILDREN)
+        fields = sorted(vars(part).keys() - CHILD_FIELDS)
         return type(part), len(part.children()), *(fingerprint(vars(part)[name]) for name in fields)
 
     return tuple(map(own, walk(block)))
-
-
-def placed_leaves(block: Block, qubits: Qubits | None = None, controls: Controls = ()) -> list[Placed]:
-    """What `block` applies, in order, down to the blocks that have no parts."""
-    leaves, pending = [], [Placed(block, tuple(range(block.nqubits)) if qubits is None else qubits, controls)]
-    while pending:
-        item = pending.pop()
-        for angle in item.block.angles:
-            one_number(angle)
-        parts = item.block.parts(item.qubits, item.controls)
-        if parts is None:
-            leaves.append(item)
-        else:
-            pending += reversed(parts)
-    return leaves
-
-
-def weights_apart(leaves: Iterable[Placed], is_chosen: Callable[[Array], bool] = lambda _: True) -> Iterator[Placed]:
-    """Each multiple with a chosen weight as its block's leaves, and then that multiple of the identity on one qubit."""
-    pending = [iter(leaves)]
-    weights: list[Placed] = []
-    while pending:
-        for leaf in pending[-1]:
-            if isinstance(block := leaf.block, Scale) and is_chosen(block.weight):
-                pending.append(iter(placed_leaves(block.block, leaf.qubits, leaf.controls)))
-                weights.append(Placed(Scale(block.weight, Chain([], 1)), leaf.qubits[:1], leaf.controls))
-                break
-            yield leaf
-        else:
-            pending.pop()
-            if weights:
-                yield weights.pop()
-
-
-def tree_lines(block: Block) -> Iterator[str]:
-    pending = [(block, "", "", 0)]  # each with the start of its own line, and of its children's
-    while pending:
-        block, start, indent, level = pending.pop()
-        labels, children = [block.label()], block.children()
-        while len(children) == 1 and not isinstance(block, _Sequence):
-            (block,) = children
-            labels.append(block.label())
-            children = block.children()
-        yield start + printable(" ".join(labels))
-        for number, child in enumerate(reversed(children)):
-            first, later = ("├─ ", "│  ") if number else ("└─ ", "   ")
-            if level >= _DEEPEST_INDENT:
-                first, later = f"[{level + 1}] {first}", ""
-            pending.append((child, indent + first, indent + later, level + 1))

@@ -7,9 +7,12 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Chain, Scale, real_scalar, show
+from blocks.circuits.block import Add, Block, Chain, Scale
 from blocks.circuits.composites import Put, kron, qubit_count
-from blocks.circuits.gates import Gate, gate, matblock
+from blocks.circuits.definitions import gate
+from blocks.circuits.gates import Gate, matblock
+from blocks.circuits.printing import show
+from blocks.circuits.values import Array, real_scalar
 
 # Channels on more qubits than this are applied term by term.
 _WIDEST_MATRIX = 2

@@ -4,7 +4,8 @@ import collections
 from collections.abc import Iterator
 
 from blocks.circuits import named
-from blocks.circuits.block import Block, Placed, checked, placed_leaves
+from blocks.circuits.block import Block, Placed, checked
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import Measurement, WhenMeasured
 
 
@@ -29,6 +30,6 @@ def depth(block: Block) -> int:
     reached: collections.defaultdict[int | str, int] = collections.defaultdict(int)
     for leaf, outcomes in _operations(checked(block)):
         if getattr(leaf.block, "kind", None) is not named.phase:
-            wires = (*leaf.qubits, *dict(leaf.controls), *outcomes)
+            wires = (*leaf.wires, *outcomes)
             reached.update(dict.fromkeys(wires, 1 + max(reached[wire] for wire in wires)))
     return max(reached.values(), default=0)

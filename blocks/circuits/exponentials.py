@@ -6,8 +6,11 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named, paulis
-from blocks.circuits.block import Add, Array, Block, Chain, Controls, Placed, Qubits, Scale, checked, scalar, show
-from blocks.circuits.gates import ConstantGate, evolution_kind
+from blocks.circuits.block import Add, Block, Chain, Controls, Placed, Qubits, Scale, checked
+from blocks.circuits.gates import ConstantGate
+from blocks.circuits.parametrised import evolution_kind
+from blocks.circuits.printing import show
+from blocks.circuits.values import Array, scalar
 
 # An operator on at most this many qubits is diagonalised, and its evolution is a gate like any other.
 _WIDEST_DIAGONALISED = 3

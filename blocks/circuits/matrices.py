@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 
 _LONGEST_CACHED = 6  # letters, for 64 KiB
 

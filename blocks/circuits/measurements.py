@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from blocks.circuits.block import Array, Block, Chain, Wrapper, checked, is_number, show
+from blocks.circuits.block import Block, Chain, Wrapper, checked
 from blocks.circuits.composites import qubit_count
+from blocks.circuits.printing import show
+from blocks.circuits.values import Array, is_number
 
 
 class Measurement(Block):

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from blocks.circuits import matrices
-from blocks.circuits.block import Array, Placed
-from blocks.circuits.gates import ConstantGate, Gate, Kind, evolution_kind, gate
+from blocks.circuits.block import Placed
+from blocks.circuits.definitions import gate
+from blocks.circuits.gates import ConstantGate, Gate
+from blocks.circuits.parametrised import Kind, evolution_kind
+from blocks.circuits.values import Array
 
 I2 = ConstantGate("I2", matrices.PAULI_MATRICES["I"])
 X = ConstantGate("X", matrices.PAULI_MATRICES["X"])

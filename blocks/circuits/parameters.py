@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Block, checked, real_scalar, scalar, walk
+from blocks.circuits.block import Block, checked
 from blocks.circuits.exponentials import TimeEvolution
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array, real_scalar, scalar
 
 
 def parameters(block: Block) -> Array:

@@ -10,20 +10,11 @@ import numpy as np
 
 import tracer
 from blocks.circuits import gates, matrices, named
-from blocks.circuits.block import (
-    Add,
-    Array,
-    Block,
-    Controls,
-    Placed,
-    Qubits,
-    Scale,
-    fingerprint,
-    one_number,
-    placed_leaves,
-    weights_apart,
-)
+from blocks.circuits.block import Add, Block, Controls, Placed, Qubits, Scale
 from blocks.circuits.composites import Locations, locations, qubit_count
+from blocks.circuits.leaves import placed_leaves, weights_apart
+from blocks.circuits.parametrised import Parametrised
+from blocks.circuits.values import Array, fingerprint, one_number
 
 GATES = {"X": named.X, "Y": named.Y, "Z": named.Z}
 LETTERS: dict[Block, str] = {gate: letter for letter, gate in GATES.items()}
@@ -199,17 +190,16 @@ def terms_of_leaf(leaf: Placed) -> list[Term] | None:
         return pauli_terms(block, qubits) if isinstance(block, Add | Scale) and not controls else None
     if not controls and isinstance(block, gates.ConstantGate) and block in LETTERS:
         return [Term(*masks(LETTERS[block], qubits))]
-    qubits += tuple(qubit for qubit, _ in controls)
-    if block.is_traced or len(qubits) > WIDEST_DECOMPOSED:
+    if block.is_traced or len(leaf.wires) > WIDEST_DECOMPOSED:
         return None
     matrix = matrices.controlled(block.matrix(complex), tuple(value for _, value in controls))
-    return terms_of_matrix(matrix, qubits) if np.isfinite(matrix).all() else None
+    return terms_of_matrix(matrix, leaf.wires) if np.isfinite(matrix).all() else None
 
 
 def generator_terms(leaf: Placed) -> list[Term] | None:
     """The terms of G, if the leaf is a gate exp(−iθG/2), its controls included, and they are few."""
     gate, qubits, controls = leaf
-    if not isinstance(gate, gates.Parametrised) or len(controls) >= WIDEST_DECOMPOSED:
+    if not isinstance(gate, Parametrised) or len(controls) >= WIDEST_DECOMPOSED:
         return None
     if gate.kind.word:
         terms = [Term(*masks(gate.kind.word, qubits))]

@@ -5,8 +5,9 @@ import pkgutil
 import sys
 from typing import Any
 
-from blocks.circuits import gates, named
-from blocks.circuits.gates import ConstantGate, Kind
+from blocks.circuits import definitions, named
+from blocks.circuits.gates import ConstantGate
+from blocks.circuits.parametrised import Kind, evolution_kind
 
 
 def _by_name(item: ConstantGate | Kind, *modules: str) -> Any:
@@ -28,7 +29,7 @@ def _kind_recipe(kind: Kind) -> Any:
         return named.word_rotation, (kind.word,)
     if found := _by_name(kind, named.__name__, getattr(kind.definition, "__module__", "")):
         return found
-    return (gates.evolution_kind, (kind.generator, kind.name)) if kind.generator else (gates.gate, (kind.definition,))
+    return (evolution_kind, (kind.generator, kind.name)) if kind.generator else (definitions.gate, (kind.definition,))
 
 
 copyreg.pickle(ConstantGate, _constant_recipe)

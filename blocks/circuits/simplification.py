@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 
 import tracer
 from blocks.circuits import named, paulis
-from blocks.circuits.block import Add, Array, Block, Chain, Scale, checked, folded
+from blocks.circuits.block import Add, Block, Chain, Scale, checked
 from blocks.circuits.composites import Put
+from blocks.circuits.trees import folded
+from blocks.circuits.values import Array
 
 
 def simplify(block: Block) -> Block:

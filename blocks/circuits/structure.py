@@ -6,10 +6,13 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Scale, held_by, placed_leaves, walk
+from blocks.circuits.block import Add, Block, Scale, held_by
 from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
 from blocks.circuits.gates import ConstantGate, Gate, is_close
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import When
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array
 
 
 def has_traced_values(block: Block) -> bool:
@@ -36,7 +39,7 @@ def shows_hermitian(block: Block) -> bool:
     leaves = placed_leaves(block)
     if leaves and leaves[0].block is block:
         return isinstance(block, Projector)
-    qubits = [qubit for leaf in leaves for qubit in (*leaf.qubits, *dict(leaf.controls))]
+    qubits = [qubit for leaf in leaves for qubit in leaf.wires]
     return len(set(qubits)) == len(qubits) and all(shows_hermitian(leaf.block) for leaf in leaves)
 
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocks.circuits.block import Array, Block, walk
+from blocks.circuits.block import Block
 from blocks.circuits.composites import chain
 from blocks.circuits.measurements import Measurement
 from blocks.circuits.parameters import dispatch, parameters
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array
 from blocks.command.options import UsageError, refuse
 from blocks.command.problems import Problem
 from blocks.interop import from_qasm

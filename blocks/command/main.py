@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.command import outputs
 from blocks.command.ansatzes import Ansatz, ansatz_file, load_ansatz
 from blocks.command.options import UsageError, parse, refuse, taken

@@ -3,11 +3,14 @@
 import math
 import unicodedata
 
-from blocks.circuits.block import Add, Array, Block, Chain, Scale, show
+from blocks.circuits.block import Add, Block, Chain, Scale
 from blocks.circuits.exponentials import TimeEvolution
-from blocks.circuits.gates import Gate, Parametrised
+from blocks.circuits.gates import Gate
 from blocks.circuits.measurements import Measurement
+from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.paulis import Pauli
+from blocks.circuits.printing import show
+from blocks.circuits.values import Array
 
 _LONGEST_FORMULA = 40
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from blocks.circuits import named
-from blocks.circuits.block import Block, Controls, Placed, Qubits, Scale, printable
+from blocks.circuits.block import Block, Controls, Placed, Qubits, Scale
 from blocks.circuits.composites import Subroutine
 from blocks.circuits.exponentials import Reflection, TimeEvolution
 from blocks.circuits.gates import ConstantGate
 from blocks.circuits.measurements import Measurement, When, WhenMeasured
+from blocks.circuits.printing import printable
 from blocks.drawing import labels
 
 TARGET, CROSS, DOTS = "⊕", "×", "○●"

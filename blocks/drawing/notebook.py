@@ -5,8 +5,9 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from blocks.circuits.block import Add, Block, Scale, tree_lines
+from blocks.circuits.block import Add, Block, Scale
 from blocks.circuits.paulis import Pauli
+from blocks.circuits.printing import tree_lines
 from blocks.drawing import layout, text
 
 _WIDTH, _MOST_OPERATIONS, _MOST_LINES = 100, 300, 80

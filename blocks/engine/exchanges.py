@@ -7,7 +7,8 @@ sends out those that are needed last.
 from collections.abc import Iterator, Sequence
 
 import tracer
-from blocks.circuits.block import Array, Qubits
+from blocks.circuits.block import Qubits, mask_of
+from blocks.circuits.values import Array
 from blocks.engine import schedule
 from blocks.engine.nodes import WIDEST_GATE
 from blocks.engine.schedule import Run, Step, Strategy
@@ -48,7 +49,7 @@ def steps_of(runs: Sequence[Run], nqubits: int, far_qubits: int, strategy: Strat
 
 def _split_off_local(runs: list[Run], nqubits: int, far: Qubits) -> tuple[list[Run], list[Run]]:
     """A control that is outside the matrix may be far."""
-    mask = sum(1 << qubit for qubit in far)
+    mask = mask_of(far)
     return schedule.take(runs, (1 << nqubits) - 1, lambda run: not run.nodes[0].mask & mask)
 
 

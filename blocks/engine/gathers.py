@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blocks.circuits.block import Array, Qubits
+from blocks.circuits.block import Qubits
+from blocks.circuits.values import Array
 from blocks.engine import indices
 from blocks.engine.schedule import Step
 

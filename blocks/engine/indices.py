@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Qubits
+from blocks.circuits.block import Qubits
+from blocks.circuits.values import Array
 
 LARGEST_PRECOMPUTED = 256
 

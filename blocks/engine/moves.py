@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.engine import indices
 from blocks.engine.products import numbered
 from blocks.engine.sector import Move, Sector

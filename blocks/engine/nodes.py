@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from blocks.circuits import named, paulis
-from blocks.circuits.block import Controls, Placed, Qubits
-from blocks.circuits.gates import ConstantGate, Gate, Parametrised
+from blocks.circuits.block import Controls, Placed, Qubits, mask_of
+from blocks.circuits.gates import Gate
+from blocks.circuits.parametrised import Parametrised, rotation_word
 
 WIDEST_GATE = 6
 # A controlled gate or a Pauli rotation on more qubits than this does not become one matrix.
@@ -29,40 +30,29 @@ class Node:
     mask: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.mask = sum(1 << qubit for qubit in self.qubits)
+        self.mask = mask_of(self.qubits)
 
     @property
     def is_cnot(self) -> bool:
         return self.gate is named.CNOT and not self.values and not self.conditions
 
-    @property
-    def is_real(self) -> bool:
-        if isinstance(self.gate, Parametrised):
-            word, generator = self.gate.kind.word, self.gate.kind.generator
-            return word.count("Y") % 2 == 1 if word else generator is not None and not generator.elements.real.any()
-        return isinstance(self.gate, ConstantGate) and not self.gate.elements.imag.any()
-
 
 def is_fusable(leaf: Placed) -> bool:
     gate = leaf.block
-    return isinstance(gate, Gate) and (gate.nqubits <= WIDEST_GATE or _word(gate) is not None)
+    return isinstance(gate, Gate) and (gate.nqubits <= WIDEST_GATE or rotation_word(gate) is not None)
 
 
 def nodes_of(leaves: Sequence[Placed]) -> list[Node]:
     nodes: list[Node] = []
     wide: list[Placed] = []
     for leaf in leaves:
-        if len(_word(leaf.block) or "") > WIDEST_EXPANDED:
+        if len(rotation_word(leaf.block) or "") > WIDEST_EXPANDED:
             wide.append(leaf)
         else:
             nodes += _narrowed(wide) if wide else ()
             nodes += _nodes_of_leaf(leaf)
             wide = []
     return nodes + list(_narrowed(wide))
-
-
-def _word(block: object) -> str | None:
-    return block.kind.word if isinstance(block, Parametrised) else None
 
 
 def _cnot(control: int, target: int) -> Node:
@@ -104,11 +94,11 @@ def through_cnots(nodes: Sequence[Node]) -> list[Node]:
 def has_cnot_form(node: Node) -> bool:
     if node.values or node.conditions:
         return node.gate is named.Z and node.values == (1,)
-    return node.gate is named.CZ or _word(node.gate) in ("ZZ", "XX")
+    return node.gate is named.CZ or rotation_word(node.gate) in ("ZZ", "XX")
 
 
 def _cnot_form(node: Node, other: int, qubit: int) -> list[Node]:
-    if not (word := _word(node.gate)):
+    if not (word := rotation_word(node.gate)):
         return [Node(named.H, (qubit,), ("",)), _cnot(other, qubit), Node(named.H, (qubit,), ("",))]
     pair = (other, qubit) if word == "ZZ" else (qubit, other)
     return [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.engine.schedule import Step
 
 

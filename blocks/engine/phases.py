@@ -13,8 +13,10 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices, paulis
-from blocks.circuits.block import Array, Qubits
-from blocks.circuits.gates import ConstantGate, Kind, Parametrised
+from blocks.circuits.block import Qubits
+from blocks.circuits.gates import ConstantGate
+from blocks.circuits.parametrised import Kind, Parametrised
+from blocks.circuits.values import Array
 from blocks.engine.schedule import Step
 
 

@@ -26,7 +26,7 @@ class Plan(NamedTuple):
 def plan(
     nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0, devices: int = 1, from_basis_state: bool = False
 ) -> Plan:
-    far, is_real = exchanges.far_count(nqubits, devices), from_basis_state and all(node.is_real for node in nodes)
+    far, is_real = exchanges.far_count(nqubits, devices), from_basis_state and all(node.gate.is_real for node in nodes)
     opens = from_basis_state and nqubits >= _FEWEST_FOR_OPENING and not far
     allows_phases = nqubits >= _FEWEST_FOR_PHASES and not (far or is_real)
     costs = COSTS.get(platform, COSTS["gpu"])

@@ -16,8 +16,9 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices
-from blocks.circuits.block import Array, Qubits
-from blocks.circuits.gates import Parametrised
+from blocks.circuits.block import Qubits, mask_of
+from blocks.circuits.parametrised import Parametrised
+from blocks.circuits.values import Array
 from blocks.engine.nodes import Node
 
 K = TypeVar("K")
@@ -62,20 +63,16 @@ def factorise(qubits: Qubits, nodes: Sequence[Node]) -> Product:
             slices.append(nodes[0])
             nodes = nodes[1:]
             continue
-        size = max(_halves(len(qubits))[0], len(nodes[0].qubits))
+        size = max((len(qubits) + 1) // 2, len(nodes[0].qubits))
         splits = (_split(qubits, low, nodes) for low in itertools.combinations(qubits, size))
         low, high, of_low, of_high, nodes = min(splits, key=lambda split: len(split[-1]))
         slices.append(Halves(factorise(low, of_low), factorise(high, of_high)))
     return _product(qubits, slices)
 
 
-def _halves(width: int) -> tuple[int, int]:
-    return width - width // 2, width // 2
-
-
 def _split(qubits: Qubits, low: Qubits, nodes: Sequence[Node]) -> tuple[Any, ...]:
     """The two parts of the qubits, the leading gates that lie within each, and the other gates."""
-    mask, blocked = sum(1 << qubit for qubit in low), 0
+    mask, blocked = mask_of(low), 0
     of_low: list[Node] = []
     of_high: list[Node] = []
     left = []

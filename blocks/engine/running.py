@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.engine import gathers, indices, opening, phases, products
 from blocks.engine.costs import is_small_product
 from blocks.engine.planner import Plan

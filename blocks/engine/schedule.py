@@ -1,13 +1,13 @@
 """Packing gates into steps: a network of CNOTs, which only moves amplitudes, then one matrix on a few qubits."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from blocks.circuits.block import Controls, Qubits
+from blocks.circuits.block import Controls, Qubits, mask_of
 from blocks.engine.nodes import Node
 
 _LOOKAHEAD_PER_QUBIT = 12
@@ -67,14 +67,14 @@ def runs_of(nodes: Sequence[Node]) -> list[Run]:
             run.nodes.append(node)
             run.bases = {qubit: basis if basis == run.bases[qubit] else "" for qubit, basis in bases.items()}
         else:
-            runs.append(Run([node], _mask(bases), bases, node.is_cnot, bool(node.conditions)))
+            runs.append(Run([node], mask_of(bases), bases, node.is_cnot, bool(node.conditions)))
             latest.update(dict.fromkeys(bases, runs[-1]))
     return runs
 
 
 def schedule(runs: Sequence[Run], qubits: Sequence[int], strategy: Strategy) -> Iterator[Step]:
     """Greedy steps on `qubits`. The last has CNOTs alone, perhaps none."""
-    remaining, everything = iter(runs), _mask(qubits)
+    remaining, everything = iter(runs), mask_of(qubits)
     pending: list[Run] = []
     cnots: list[Qubits] = []
     while True:
@@ -105,15 +105,11 @@ def opening(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> tuple[list
     ahead = _LOOKAHEAD_PER_QUBIT * nqubits
     steps, pending, fresh = [], list(runs[:ahead]), list(range(nqubits))
     while fresh:
-        own = _padded(_best_qubits(pending, strategy, _mask(fresh)), (), fresh, strategy.width)
-        taken, pending = _take_for_matrix(pending, _mask(own), strategy)
-        steps.append(Step([], _padded(_mask(own), (), range(nqubits), strategy.width), _nodes_in(taken), fresh=own))
+        own = _padded(_best_qubits(pending, strategy, mask_of(fresh)), (), fresh, strategy.width)
+        taken, pending = _take_for_matrix(pending, mask_of(own), strategy)
+        steps.append(Step([], _padded(mask_of(own), (), range(nqubits), strategy.width), _nodes_in(taken), fresh=own))
         fresh = [qubit for qubit in fresh if qubit not in own]
     return steps, [*pending, *runs[ahead:]]
-
-
-def _mask(qubits: Iterable[int]) -> int:
-    return sum(1 << qubit for qubit in qubits)
 
 
 def _nodes_in(runs: Sequence[Run]) -> list[Node]:

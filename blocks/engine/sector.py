@@ -11,9 +11,11 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices, paulis
-from blocks.circuits.block import Array, Placed
-from blocks.circuits.gates import Gate, Parametrised
+from blocks.circuits.block import Placed
+from blocks.circuits.gates import Gate
+from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.paulis import ROUNDING
+from blocks.circuits.values import Array
 from blocks.engine import subspace
 from blocks.engine.costs import COSTS
 
@@ -105,13 +107,13 @@ def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
 
 
 def _is_small_constant(leaf: Placed) -> bool:
-    return isinstance(leaf.block, Gate) and not leaf.block.is_traced and len(leaf.qubits) + len(leaf.controls) <= 4
+    return isinstance(leaf.block, Gate) and not leaf.block.is_traced and len(leaf.wires) <= 4
 
 
 def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Array, Array]:
     assert isinstance(leaf.block, Gate)
     matrix = matrices.controlled(leaf.block.matrix(complex), tuple(value for _, value in leaf.controls))
-    qubits = np.array([*leaf.qubits, *(qubit for qubit, _ in leaf.controls)])
+    qubits = np.array(leaf.wires)
     bits = np.arange(len(qubits))
     elements = matrix[:, ((basis[:, None] >> qubits & 1) << bits).sum(1)]
     spread = ((np.arange(len(matrix))[:, None] >> bits & 1) << qubits).sum(1)

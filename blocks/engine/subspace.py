@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from blocks.circuits import paulis
-from blocks.circuits.block import Array, Block, checked
+from blocks.circuits.block import Block, checked
 from blocks.circuits.paulis import ROUNDING, Term
+from blocks.circuits.values import Array
 
 Groups = Sequence[Sequence[Term]]  # of words that flip the same qubits
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.engine import gathers, indices, phases
 from blocks.engine.costs import is_small_product
 from blocks.engine.gathers import Gather, Moves

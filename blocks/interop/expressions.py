@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.extras import require
 
 _UNARY = {name: getattr(np, name.lower()) for name in ["sin", "cos", "tan", "asin", "acos", "atan", "exp", "log"]}

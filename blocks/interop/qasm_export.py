@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from blocks.circuits.block import Array, Block
+from blocks.circuits.block import Block
 from blocks.circuits.paulis import all_commute, pauli_terms
+from blocks.circuits.values import Array
 from blocks.interop.qiskit_export import circuit_of
 from blocks.interop.qiskit_import import from_qiskit
 from blocks.interop.qiskit_names import class_of, qiskit

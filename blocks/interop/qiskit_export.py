@@ -8,23 +8,15 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named, paulis
-from blocks.circuits.block import (
-    Add,
-    Array,
-    Block,
-    Controls,
-    Placed,
-    Qubits,
-    Scale,
-    checked,
-    placed_leaves,
-    weights_apart,
-)
+from blocks.circuits.block import Add, Block, Controls, Placed, Qubits, Scale, checked
 from blocks.circuits.channels import Channel, reset
 from blocks.circuits.exponentials import Reflection, TimeEvolution, time_evolve
-from blocks.circuits.gates import ConstantGate, Gate, Parametrised, is_close
+from blocks.circuits.gates import ConstantGate, Gate, is_close, is_unitary_matrix
+from blocks.circuits.leaves import placed_leaves, weights_apart
 from blocks.circuits.measurements import Measurement, WhenMeasured
+from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.structure import has_traced_values, is_phase
+from blocks.circuits.values import Array
 from blocks.interop.expressions import linear_expressions
 from blocks.interop.qiskit_import import QiskitAnsatz
 from blocks.interop.qiskit_names import GATES, qiskit
@@ -150,7 +142,7 @@ class _Writer:
             self.append(prepare, qubits, ())
         elif not isinstance(block, Gate) or block.is_traced:
             _refuse(block, "Qiskit has no such gate, and it has no fixed matrix")
-        elif not is_close((matrix := block.matrix(complex)) @ matrix.conj().T, np.eye(len(matrix))):
+        elif not is_unitary_matrix(matrix := block.matrix(complex)):
             _refuse(block, "it is not unitary")
         else:
             self.append(self.library.UnitaryGate(matrix, block.name), qubits, controls)
@@ -171,9 +163,7 @@ class _Writer:
         operator.coeffs = operator.coeffs.real
         for _, value in leaf.controls:  # As projectors, since Qiskit may control a product formula instead.
             operator = operator.expand(type(operator)(["I", "Z"], [0.5, 0.5 - value]))
-        self.append(
-            self.library.PauliEvolutionGate(operator, self.angle(time)), [*leaf.qubits, *dict(leaf.controls)], ()
-        )
+        self.append(self.library.PauliEvolutionGate(operator, self.angle(time)), leaf.wires, ())
 
     def classical(self, leaf: Placed) -> None:
         block, qubits, controls = leaf

@@ -7,12 +7,15 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named
-from blocks.circuits.block import Array, Block, Controls, Placed, Qubits, placed_leaves, real_scalar, walk
+from blocks.circuits.block import Block, Controls, Placed, Qubits
 from blocks.circuits.channels import reset
 from blocks.circuits.composites import chain, chain_of
 from blocks.circuits.exponentials import time_evolve
 from blocks.circuits.gates import matblock
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import Measurement, WhenMeasured, measurement, when
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array, real_scalar
 from blocks.interop.expressions import evaluate
 from blocks.interop.hamiltonians import from_qiskit_operator
 from blocks.interop.qiskit_names import GATES, class_of, qiskit

@@ -3,7 +3,8 @@
 from typing import Any
 
 from blocks.circuits import named
-from blocks.circuits.gates import ConstantGate, Kind
+from blocks.circuits.gates import ConstantGate
+from blocks.circuits.parametrised import Kind
 from blocks.extras import require
 
 # By Qiskit's class, since a user's gate may have any name.

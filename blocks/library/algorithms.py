@@ -3,11 +3,14 @@
 import math
 
 import tracer
-from blocks.circuits.block import Array, Block, checked, placed_leaves
+from blocks.circuits.block import Block, checked
 from blocks.circuits.composites import Subroutine, chain, chain_of, control, put, qubit_count, repeat
 from blocks.circuits.exponentials import TimeEvolution
-from blocks.circuits.gates import ConstantGate, Parametrised
+from blocks.circuits.gates import ConstantGate
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.named import SWAP, H, shift
+from blocks.circuits.parametrised import Parametrised
+from blocks.circuits.values import Array
 
 
 def qft(nqubits: int, swaps: bool = True) -> Block:

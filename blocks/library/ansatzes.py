@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Scale, checked
+from blocks.circuits.block import Add, Block, Scale, checked
 from blocks.circuits.composites import chain, control, locations, put, qubit_count, repeat
 from blocks.circuits.exponentials import time_evolve
 from blocks.circuits.named import H, Rx, Rz, X
 from blocks.circuits.parameters import dispatch
+from blocks.circuits.values import Array
 from blocks.library.models import ring
 
 Excitation = tuple[tuple[int, ...], tuple[int, ...]]  # the orbitals that are emptied, and those that are filled

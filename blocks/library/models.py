@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Block, is_number
+from blocks.circuits.block import Block
 from blocks.circuits.composites import qubit_count
 from blocks.circuits.paulis import pauli_sum
+from blocks.circuits.values import Array, is_number
 
 Edge = tuple[int, int, Array]
 

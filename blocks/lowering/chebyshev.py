@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 
 # The largest ‖H t‖ of one step. Off the real line the polynomials grow, and a long series would lose digits.
 _UNITARY_RADIUS, _RADIUS = 24, 4

@@ -7,8 +7,10 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices
-from blocks.circuits.block import Array, Placed, Qubits
-from blocks.circuits.gates import Gate, Parametrised
+from blocks.circuits.block import Placed, Qubits
+from blocks.circuits.gates import Gate
+from blocks.circuits.parametrised import rotation_word
+from blocks.circuits.values import Array
 from blocks.engine.nodes import WIDEST_EXPANDED
 
 
@@ -39,10 +41,10 @@ def _apply_gate(leaf: Placed, tensor: _Tensor) -> _Tensor:
             return _apply_where_controls_hold(leaf, tensor)
         on, values = zip(*controls)
         return _multiply(matrices.controlled(gate.matrix(dtype), values), qubits + on, tensor)
-    if isinstance(gate, Parametrised) and gate.kind.word and len(qubits) > WIDEST_EXPANDED:
+    if (word := rotation_word(gate)) and len(qubits) > WIDEST_EXPANDED:
         # Any involution rotates as X does, so Rx's matrix has the two coefficients. As elementwise arithmetic, XLA
         # would fuse a row of such gates into one loop of exponential size.
-        both = np.stack([tensor.elements, _apply_word(gate.kind.word, qubits, tensor)])
+        both = np.stack([tensor.elements, _apply_word(word, qubits, tensor)])
         return tensor._replace(elements=np.tensordot(matrices.rx(dtype, gate.angles)[0], both, 1))
     return _multiply(gate.matrix(dtype), qubits, tensor)
 

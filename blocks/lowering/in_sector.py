@@ -8,8 +8,8 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
+from blocks.circuits.values import Array
 from blocks.engine import subspace
 from blocks.lowering.pauli_sums import weights_of
 

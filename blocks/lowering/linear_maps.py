@@ -9,10 +9,12 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Add, Array, Block, Placed, Qubits, Scale, one_number, placed_leaves, weights_apart
+from blocks.circuits.block import Add, Block, Placed, Qubits, Scale
 from blocks.circuits.exponentials import Projector, Reflection, TimeEvolution
 from blocks.circuits.gates import Gate, matblock
+from blocks.circuits.leaves import placed_leaves, weights_apart
 from blocks.circuits.measurements import When
+from blocks.circuits.values import Array, one_number
 from blocks.engine import indices, nodes, planner, running
 from blocks.engine.indices import by_qubits
 from blocks.lowering import chebyshev, gate_by_gate, pauli_sums

@@ -15,8 +15,8 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
+from blocks.circuits.values import Array
 from blocks.engine import indices, subspace
 
 # Passes are done together, in one loop over the state: this many, or more while they come to few amplitudes.

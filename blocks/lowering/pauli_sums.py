@@ -9,8 +9,8 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis
-from blocks.circuits.block import Array
 from blocks.circuits.paulis import Term
+from blocks.circuits.values import Array
 from blocks.engine import exchanges, subspace
 from blocks.lowering import pauli_passes
 

@@ -5,8 +5,9 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 import tracer
-from blocks.circuits.block import Placed, fingerprint
+from blocks.circuits.block import Placed
 from blocks.circuits.gates import Gate
+from blocks.circuits.values import fingerprint
 from blocks.passes.circuit import Circuit, CircuitPass
 from blocks.passes.commuting import History, site
 

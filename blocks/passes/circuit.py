@@ -12,9 +12,11 @@ import numpy as np
 
 import tracer
 from blocks.circuits import named, structure
-from blocks.circuits.block import Placed, Scale, printable, weights_apart
+from blocks.circuits.block import Placed, Scale
 from blocks.circuits.composites import control
+from blocks.circuits.leaves import weights_apart
 from blocks.circuits.measurements import When, WhenMeasured
+from blocks.circuits.printing import printable
 
 if TYPE_CHECKING:
     from blocks.passes.rules import Rule
@@ -45,7 +47,7 @@ def flattened(leaves: Iterable[Placed]) -> Iterator[Placed]:
         elif isinstance(block, When | WhenMeasured) and controls:
             size, values = len(qubits) + len(controls), [value for _, value in controls]
             inner = control(size, range(len(qubits), size), range(len(qubits)), block.block, values)
-            yield Placed(block.replaced(block=inner, nqubits=size), (*qubits, *dict(controls)))
+            yield Placed(block.replaced(block=inner, nqubits=size), leaf.wires)
         else:
             yield leaf
 

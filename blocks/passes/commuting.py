@@ -11,7 +11,8 @@ from typing import Any, TypeGuard
 
 from blocks.circuits import named, paulis
 from blocks.circuits.block import Block, Placed
-from blocks.circuits.gates import ConstantGate, Gate, Kind, Parametrised
+from blocks.circuits.gates import ConstantGate, Gate
+from blocks.circuits.parametrised import Kind, Parametrised
 
 # Gates that commute qubit by qubit are passed at any distance. This many others are tested on each qubit.
 _MOST_TESTED = 32
@@ -78,7 +79,7 @@ def _bases(leaf: Placed) -> Iterator[tuple[int, str]]:
 
 def _commute(a: Placed, b: Placed) -> bool:
     """Whether they are known to, at any angles."""
-    qubits = list(dict.fromkeys(qubit for leaf in (a, b) for qubit in (*leaf.qubits, *dict(leaf.controls))))
+    qubits = list(dict.fromkeys(a.wires + b.wires))
     forms = [_form(leaf, qubits) for leaf in (a, b)]
     return None not in forms and _forms_commute(*forms)
 

@@ -12,7 +12,8 @@ import numpy as np
 import tracer
 from blocks.circuits import named
 from blocks.circuits.block import Placed
-from blocks.circuits.gates import Gate, Kind
+from blocks.circuits.gates import Gate
+from blocks.circuits.parametrised import Kind
 from blocks.passes import general_rules, search, standard_rules  # noqa: F401 (they register their rules)
 from blocks.passes.circuit import Circuit, CircuitPass
 from blocks.passes.merge_rotations import AngleSum

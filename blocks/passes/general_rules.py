@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from blocks.circuits import paulis
-from blocks.circuits.block import Array, Block, Chain, Placed
+from blocks.circuits.block import Block, Chain, Placed
 from blocks.circuits.composites import Within, chain, control, put
-from blocks.circuits.gates import ConstantGate, Parametrised, evolution_kind, matblock
+from blocks.circuits.gates import ConstantGate, matblock
 from blocks.circuits.named import CNOT, CONSTANTS, ISWAP, KINDS, SX, H, Rx, Ry, Rz, phase, word_rotation
+from blocks.circuits.parametrised import Parametrised, evolution_kind, rotation_word
+from blocks.circuits.values import Array
 from blocks.passes.rules import RULES, Rule, placed
 
 Body = Callable[[Any, int], Block | None]
@@ -32,7 +34,7 @@ def _turns_to_z(word: str) -> list[Block]:
 
 @_rule_with(placed(word_rotation("XYZ")(0.1)))
 def word_to_rz(gate: Any, count: int) -> Block | None:
-    word = gate.kind.word if isinstance(gate, Parametrised) else None
+    word = rotation_word(gate)
     if not word or len(word) < 2:
         return None
     n = len(word)
@@ -42,7 +44,7 @@ def word_to_rz(gate: Any, count: int) -> Block | None:
 
 @_rule_with(placed(word_rotation("XY")(0.1)))
 def pair_to_rzz(gate: Any, count: int) -> Block | None:
-    word = gate.kind.word if isinstance(gate, Parametrised) else None
+    word = rotation_word(gate)
     if not word or len(word) != 2 or word == "ZZ":
         return None
     return Within(chain(_turns_to_z(word)), word_rotation("ZZ")(*gate.angles))

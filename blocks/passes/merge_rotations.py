@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Placed
+from blocks.circuits.block import Placed
+from blocks.circuits.values import Array
 from blocks.passes.circuit import Circuit, CircuitPass
 from blocks.passes.commuting import Entry, History, is_additive, site
 

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from blocks.circuits import named
-from blocks.circuits.block import Block, Placed, checked, placed_leaves
+from blocks.circuits.block import Block, Placed, checked
 from blocks.circuits.composites import Put
-from blocks.circuits.gates import ConstantGate, Kind, Parametrised, is_close, sample_angles, within_domain
+from blocks.circuits.definitions import sample_angles, within_domain
+from blocks.circuits.gates import ConstantGate, is_close
+from blocks.circuits.leaves import placed_leaves
+from blocks.circuits.parametrised import Kind, Parametrised
 from blocks.lowering import linear_maps
 from blocks.passes.circuit import flattened, function_text
 
@@ -52,7 +55,7 @@ class Rule:
 
     def check(self, leaves: Sequence[Placed]) -> None:
         for leaf in leaves:
-            nqubits = len(leaf.qubits) + len(leaf.controls)
+            nqubits = len(leaf.wires)
             sides = [leaf], self.applied(leaf) or []
             wanted, found = (linear_maps.plain_matrix(side, nqubits) for side in sides)
             if not is_close(found, wanted):

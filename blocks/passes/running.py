@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tracer
-from blocks.circuits.block import Block, Placed, checked, placed_leaves
+from blocks.circuits.block import Block, Placed, checked
 from blocks.circuits.composites import chain_of
+from blocks.circuits.leaves import placed_leaves
 from blocks.passes.circuit import Circuit, CircuitPass, flattened
 from blocks.passes.fuse_gates import FuseGates
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from blocks.circuits import named
 from blocks.circuits.block import Block, Placed
-from blocks.circuits.gates import ConstantGate, Parametrised
+from blocks.circuits.gates import ConstantGate
+from blocks.circuits.parametrised import Parametrised
 from blocks.passes.rules import Rule, placed
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import pi
 from typing import Any
 
-from blocks.circuits.block import Array, Block, Chain
+from blocks.circuits.block import Block, Chain
 from blocks.circuits.composites import Within, chain, control, kron, put
 from blocks.circuits.named import (
     CNOT,
@@ -37,6 +37,7 @@ from blocks.circuits.named import (
     shift,
     single_excitation,
 )  # fmt: skip
+from blocks.circuits.values import Array
 from blocks.passes.rules import RULES, unchecked_rule
 
 

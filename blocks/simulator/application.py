@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from blocks.circuits.block import Array, Block, Placed, placed_leaves, walk
+from blocks.circuits.block import Block, Placed
 from blocks.circuits.channels import Channel, reset
 from blocks.circuits.composites import chain_of
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import Measurement, When, WhenMeasured, when
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array
 from blocks.simulator import randomness, sampling
 from blocks.simulator.state import State, checked_state, mixed, over_batch
 

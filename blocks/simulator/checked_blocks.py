@@ -7,9 +7,12 @@ import numpy as np
 
 import tracer
 from blocks.circuits import channels, gates, named, paulis, structure
-from blocks.circuits.block import Add, Array, Block, Chain, checked, placed_leaves, real_scalar
+from blocks.circuits.block import Add, Block, Chain, checked
 from blocks.circuits.composites import Put
 from blocks.circuits.exponentials import Projector, Reflection
+from blocks.circuits.leaves import placed_leaves
+from blocks.circuits.parametrised import evolution_kind
+from blocks.circuits.values import Array, real_scalar
 from blocks.lowering import linear_maps
 from blocks.simulator import properties, sizes
 from blocks.simulator.preparation import from_vector
@@ -34,7 +37,7 @@ def rot(generator: Block, angle: Array) -> Block:
     matrix = linear_maps.plain_matrix(placed_leaves(generator), nqubits)
     if not (gates.is_close(matrix, matrix.conj().T) and gates.is_close(matrix @ matrix, np.eye(len(matrix)))):
         raise ValueError("the generator of rot must be Hermitian, and its square the identity: or use time_evolve")
-    return gates.evolution_kind(gates.ConstantGate(generator.label(), matrix), "rot")(angle)
+    return evolution_kind(gates.ConstantGate(generator.label(), matrix), "rot")(angle)
 
 
 def projector(state: Any) -> Projector:

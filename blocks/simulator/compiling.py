@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import tracer
-from blocks.circuits.block import Array, Placed, walk
+from blocks.circuits.block import Placed
 from blocks.circuits.exponentials import TimeEvolution
 from blocks.circuits.gates import Gate
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array
 
 R = TypeVar("R")
 

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Placed, placed_leaves
+from blocks.circuits.block import Placed
 from blocks.circuits.channels import Channel
 from blocks.circuits.composites import chain_of
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import When
+from blocks.circuits.values import Array
 from blocks.engine import exchanges, moves, sector
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width

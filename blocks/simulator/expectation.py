@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Array, Block, placed_leaves
+from blocks.circuits.block import Block
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.paulis import Term
+from blocks.circuits.values import Array
 from blocks.lowering import in_sector, linear_maps, pauli_passes, pauli_sums
 from blocks.passes.fuse_gates import active_width
 from blocks.simulator import compiling, randomness

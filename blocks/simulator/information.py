@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Qubits
+from blocks.circuits.block import Qubits
 from blocks.circuits.composites import Locations
+from blocks.circuits.values import Array
 from blocks.engine.indices import by_qubits
 from blocks.simulator import sizes
 from blocks.simulator.sampling import chosen_qubits

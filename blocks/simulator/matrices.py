@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Array, Block, Placed, checked, placed_leaves
+from blocks.circuits.block import Add, Block, Placed, checked
 from blocks.circuits.gates import Gate
+from blocks.circuits.leaves import placed_leaves
+from blocks.circuits.values import Array
 from blocks.engine import subspace
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width

@@ -7,8 +7,9 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices, named
-from blocks.circuits.block import Array, Placed
+from blocks.circuits.block import Placed
 from blocks.circuits.composites import qubit_count
+from blocks.circuits.values import Array
 from blocks.engine import indices
 from blocks.simulator import randomness, sizes
 from blocks.simulator.state import DensityMatrix, State, mixed

@@ -9,8 +9,10 @@ import numpy as np
 
 import tracer
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Add, Block, Chain, Placed, checked, placed_leaves, walk
+from blocks.circuits.block import Add, Block, Chain, Placed, checked
 from blocks.circuits.gates import TOLERANCE, ConstantGate, Gate
+from blocks.circuits.leaves import placed_leaves
+from blocks.circuits.trees import walk
 from blocks.lowering import linear_maps
 from blocks.simulator import sizes
 

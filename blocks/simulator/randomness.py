@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 
 
 def seeds(seed: Any, shape: tuple[int, ...] = ()) -> Array:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Qubits
+from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.composites import Locations, locations
+from blocks.circuits.values import Array
 from blocks.engine import indices
 from blocks.simulator import randomness
 from blocks.simulator.state import DensityMatrix, State, checked_state, over_batch
@@ -51,7 +52,7 @@ def collapse(state: State, qubits: Qubits, seed: Array) -> tuple[Array, State]:
     (outcome,), weights = _draw(state, qubits, seed, 1)
     size, places = 1 << state.nqubits, np.array(qubits, np.int64)
     pattern = np.sum((outcome >> np.arange(len(qubits)) & 1) << places).astype(indices.index_dtype(size))
-    kept, weight = indices.matching(size, sum(1 << qubit for qubit in qubits), pattern), weights[outcome]
+    kept, weight = indices.matching(size, mask_of(qubits), pattern), weights[outcome]
     if state.is_mixed:
         return outcome, state.holding(np.where((kept[:, None] & kept).ravel(), state.flat() / weight, 0))
     return outcome, state.holding(np.where(kept, state.flat() / np.sqrt(weight), 0))

@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Block, Placed, checked
+from blocks.circuits.block import Block, Placed, checked
+from blocks.circuits.values import Array
 from blocks.simulator import sizes
 from blocks.simulator.evolution import Amplitudes, evolve
 

@@ -8,17 +8,17 @@ from typing import Any, cast
 import numpy as np
 
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Array, Block, checked
+from blocks.circuits.block import Block, checked
 from blocks.circuits.composites import chain
 from blocks.circuits.exponentials import time_evolve
+from blocks.circuits.values import Array
 from blocks.engine import subspace
 from blocks.simulator.application import apply
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import statevec
 from blocks.variational.growing_circuit import GrowingCircuit
 from blocks.variational.result import VQEResult, ended
-from blocks.variational.run import Run
-from blocks.variational.solver import checked_count, drive, progress_bar
+from blocks.variational.run import Run, checked_count
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,8 +58,7 @@ def adapt_vqe(
             run.starts = [run.limited(next(rounds))]
             run.report()
 
-    with progress_bar(run, progress) as run.bar:
-        drive(loop, run)
+    run.drive(loop, progress)
     return cast(AdaptResult, run.result())
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.variational.result import Status, VQEResult
 
 FORMAT = "hlo-tracer VQE checkpoint"

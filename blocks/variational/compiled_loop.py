@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.variational import optax_steps
 from blocks.variational.natural_gradient import NaturalGradient
 from blocks.variational.objective import Function, Objective

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.engine import subspace
 
 _SHORTEST_TABLES = 64

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.simulator.state import statevec
 from blocks.variational.objective import Function
 

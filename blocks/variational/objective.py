@@ -6,8 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Block, walk
+from blocks.circuits.block import Block
 from blocks.circuits.measurements import Measurement
+from blocks.circuits.trees import walk
+from blocks.circuits.values import Array
 from blocks.simulator.application import apply
 from blocks.simulator.expectation import expect
 from blocks.simulator.preparation import zero_state

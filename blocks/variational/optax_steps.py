@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.extras import require
 from blocks.variational.objective import Function
 

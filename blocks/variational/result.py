@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 
 Status: TypeAlias = Literal["running", "converged", "stalled", "nan", "maxiter", "callback", "interrupted"]
 

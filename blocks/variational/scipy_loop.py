@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from blocks.circuits.block import Array
+from blocks.circuits.values import Array
 from blocks.variational.lockstep import in_lockstep
 from blocks.variational.objective import Function, Objective
 from blocks.variational.result import VQEResult, ended, ended_by_nan

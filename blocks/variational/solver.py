@@ -1,11 +1,8 @@
 """`vqe`, and the solver under it, which compiles once and minimises many times."""
 
-import contextlib
 import dataclasses
 import difflib
-import numbers
 import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +10,8 @@ import jax
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Block
+from blocks.circuits.block import Block
+from blocks.circuits.values import Array
 from blocks.simulator import sizes
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import State
@@ -22,7 +20,7 @@ from blocks.variational.compiled_loop import CompiledLoop
 from blocks.variational.natural_gradient import NaturalGradient
 from blocks.variational.objective import Objective
 from blocks.variational.result import VQEResult
-from blocks.variational.run import Run, Stopped
+from blocks.variational.run import Run, checked_count
 from blocks.variational.scipy_loop import GRADIENT_FREE, WITH_GRADIENT, ScipyLoop
 
 _SCIPY_METHODS = {name.lower(): name for name in (*WITH_GRADIENT, *GRADIENT_FREE)}
@@ -116,8 +114,7 @@ class Eigensolver:
                 starts, run.carry = file.read(loop.carry, loop.energies)
                 run.starts = list(map(run.limited, starts))
             run.write = file.write if jax.process_index() == 0 else None
-        with progress_bar(run, progress) as run.bar:
-            drive(loop, run)
+        run.drive(loop, progress)
         return run.result()
 
     def _objective(self, hamiltonian_args: Sequence[Any], ansatz_args: Sequence[Any]) -> tuple[Objective, Any]:
@@ -189,33 +186,6 @@ def _loop(
     return CompiledLoop(objective, args, points, optimizer, tol, chunk)
 
 
-def drive(loop: Callable[[Run], None], run: Run) -> None:
-    try:
-        if run.running():
-            loop(run)
-    except Stopped:
-        run.end("callback", "the callback asked to stop")
-    except KeyboardInterrupt:
-        if not run.is_begun():
-            raise
-        run.end("interrupted", "stopped by Ctrl-C")
-    finally:
-        run.save()
-    run.show()
-    for number, start in enumerate(run.starts):
-        if start.status == "nan":
-            name = f"start {number}" if run.is_batch else "the minimisation"
-            warnings.warn(f"{name} stopped: {start.message}", RuntimeWarning, stacklevel=3)
-
-
-def progress_bar(run: Run, is_wanted: bool) -> Any:
-    if not is_wanted or jax.process_index():
-        return contextlib.nullcontext()
-    from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
-
-    return tqdm(desc="VQE", total=run.maxiter, initial=max(start.steps for start in run.starts), unit="step")
-
-
 def _parameters(x: Array) -> Array:
     """A copy of one dtype and layout, so that no form of `x` compiles again."""
     array = np.asarray(x)
@@ -224,9 +194,3 @@ def _parameters(x: Array) -> Array:
     if array.ndim not in (1, 2):
         raise ValueError(f"the parameters are a vector, or a matrix with a row for each start, not shape {array.shape}")
     return np.array(array, float, order="C")
-
-
-def checked_count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return int(value)

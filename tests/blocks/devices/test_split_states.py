@@ -9,7 +9,7 @@ from qiskit.quantum_info import Statevector
 import blocks
 import tracer
 from blocks import apply, chain, expect, pauli_sum, statevec, zero_state
-from blocks.circuits.block import placed_leaves
+from blocks.circuits.leaves import placed_leaves
 from blocks.engine import nodes, planner
 from tests import circuits
 from tests.oracles import assert_same, sample
