@@ -38,8 +38,10 @@ def limit_batch(nbytes: int, is_alone_on_cpu: bool = False) -> None:
 
 def matching(size: int, mask: Array, pattern: Array) -> Array:
     """For each index, whether its bits in `mask` are those of `pattern`."""
+    if size <= LARGEST_PRECOMPUTED:  # on halves of 16 and 8 indices, LLVM can abort the process on an x86 CPU
+        return np.arange(size, dtype=index_dtype(size)) & mask == pattern
     high, low = halves(size)
-    return ((kept_small(high & mask, size)[:, None] | low & mask) == pattern).ravel()
+    return ((tracer.unfolded(high & mask)[:, None] | low & mask) == pattern).ravel()
 
 
 def by_qubits(array: Array, qubits: Qubits, axis: int = -1) -> Array:

@@ -128,3 +128,13 @@ def test_the_first_steps_from_a_basis_state_make_a_product(nqubits, start, count
     monkeypatch.setattr(planner, "_FEWEST_FOR_OPENING", 0)
     assert_like_qiskit(nqubits, lambda x: scattered(nqubits, x, count), start, pipeline="fuse-gates{width=3}")
     assert sorted(qubit for step in plans[0].steps for qubit in step.fresh) == list(range(nqubits))
+
+
+def test_many_controls_on_a_small_real_state():
+    """This shape once made LLVM abort the process."""
+
+    def rows(x):
+        turns = [("ry", [qubit], x[qubit % 3]) for qubit in range(7)]
+        return [*turns, ("mcx", [1, 2, 3, 0]), *turns, ("mcx", [4, 2, 0, 1]), *turns]
+
+    assert_like_qiskit(7, rows, pipeline="fuse-gates{width=3}")
