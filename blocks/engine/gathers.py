@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import tracer
 from blocks.circuits.block import Qubits
 from blocks.circuits.values import Array
 from blocks.engine import indices
@@ -105,4 +106,7 @@ def gather_of(columns: Array) -> Gather:
         return table
 
     half = columns.shape[1] // 2
+    if half > 16:  # so large a state may only be dumped, but these tables are made, and copied into the module
+        with tracer.outside_any_trace():
+            tracer.require_memory(16 * len(columns) << half, "a table of indices", plain_copies=4)
     return Gather(span(columns[:, half:]), span(columns[:, :half]))

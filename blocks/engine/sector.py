@@ -11,7 +11,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits import matrices, paulis
-from blocks.circuits.block import Placed
+from blocks.circuits.block import Placed, mask_of
 from blocks.circuits.gates import Gate
 from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.paulis import ROUNDING
@@ -79,6 +79,8 @@ def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array
     if not rest or not all(isinstance(leaf.block, Parametrised) for leaf in rest):
         return None
     most = min(2**nqubits // 2, _MOST_STATES)
+    if _fewest_among_constants(constant, first) > most:
+        return None
     for leaf in constant:
         first, amplitudes = _apply_constant(leaf, first, amplitudes)
         if not 0 < len(first) <= most:
@@ -90,13 +92,45 @@ def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array
         rotations += parts
     runs = itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
     groups = [list(group) for _, group in runs]
-    reached = _follow(groups, first, min(most, _break_even_size(groups, nqubits))) if groups else None
+    if not groups or _fewest_after_rotations(groups, first) > most:
+        return None
+    reached = _follow(groups, first, min(most, _break_even_size(groups, nqubits)))
     if reached is None or not reached[1]:
         return None
     basis, moves = reached
     vector = np.zeros(len(basis), complex)
     vector[np.searchsorted(basis, first)] = amplitudes
     return Sector(basis, vector, moves)
+
+
+def _varying(basis: Array) -> int:
+    """The qubits in which the states differ. A gate that splits any other makes as many states again."""
+    return int(np.bitwise_or.reduce(basis ^ basis[0]))
+
+
+def _fewest_among_constants(leaves: Sequence[Placed], basis: Array) -> int:
+    """A count of states that the gates must reach, found without following a million states through them."""
+    count, varying = len(basis), _varying(basis)
+    for leaf in leaves:
+        assert isinstance(leaf.block, Gate)
+        is_set, touches_varying = leaf.block.matrix(complex) != 0, mask_of(leaf.wires) & varying
+        if is_set.all() and not touches_varying and not leaf.controls:
+            count, varying = count * len(is_set), varying | mask_of(leaf.qubits)
+        elif is_set.sum() > len(is_set) or not leaf.block.is_unitary:
+            break  # it is no permutation, so amplitudes may cancel
+        elif touches_varying and not is_set.diagonal().all():
+            varying |= mask_of(leaf.qubits)
+    return count
+
+
+def _fewest_after_rotations(groups: list[list[_Rotation]], basis: Array) -> int:
+    """Likewise. A rotation by itself moves every state, and none is ever dropped."""
+    count, varying = len(basis), _varying(basis)
+    for rotation, *others in groups:
+        if rotation.x & ~varying and rotation.scale and not others:
+            count *= 2
+        varying |= rotation.x
+    return count
 
 
 def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:

@@ -43,6 +43,7 @@ class Amplitudes(NamedTuple):
 
 def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any, is_mixed: bool) -> Amplitudes:
     if compiling.is_worth_compiling(lambda: compiling.gates_in(leaves) << is_mixed, nqubits << is_mixed):
+        sizes.require_room(sizes.kind_of_state(is_mixed), nqubits, dtype, plain_copies=1)  # the result is whole
 
         def evolved(values: Array) -> Array:
             given = start if start.basis is not None else Amplitudes(values)

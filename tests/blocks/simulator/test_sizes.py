@@ -77,3 +77,51 @@ def test_a_sector_needs_no_room_for_the_state():
         return b.expect(b.pauli(50, "Z", [49]), b.apply(b.zero_state(50), circuit))
 
     assert tracer.jit(cost)(0.3) == pytest.approx(np.cos(0.3))
+
+
+def traced_qft(n, angle):
+    def level(target):
+        return [b.put(n, target, b.Ry(angle)), *(b.control(n, q, target, b.shift(angle)) for q in range(target))]
+
+    return b.chain(gate for target in range(n) for gate in level(target))
+
+
+@pytest.mark.parametrize("n", [35, 62])
+@pytest.mark.parametrize(
+    "circuit",
+    [
+        lambda n, angle: b.chain(b.repeat(n, b.H), b.repeat(n, b.Rx(angle))),
+        lambda n, angle: b.chain(b.repeat(n, b.X), b.qft(n), b.put(n, 0, b.Rx(angle))),
+        lambda n, angle: b.time_evolve(b.heisenberg(n, coupling=(1, 0, 0)), angle),
+        lambda n, angle: b.time_evolve(b.ising(n, field=1.0), angle),
+        traced_qft,
+    ],
+)
+def test_no_sector_is_searched_for_a_circuit_that_plainly_fills_the_state(circuit, n):
+    def draw(angle):
+        return b.sample(b.apply(b.zero_state(n), circuit(n, angle)), 1, 0)
+
+    tracemalloc.start()
+    try:
+        for function in (draw, tracer.jit(draw)):
+            with pytest.raises(tracer.MemoryLimitError, match=f"a state of {n} qubits"):
+                function(0.3)
+        assert tracemalloc.get_traced_memory()[1] < 1e7
+    finally:
+        tracemalloc.stop()
+
+
+def test_gates_that_cancel_leave_room_for_a_sector():
+    def cost(angle):
+        undone = [b.repeat(50, b.chain(b.H, b.H)), b.repeat(50, b.chain(b.Rx(angle), b.Rx(-angle)))]
+        return b.expect(b.pauli(50, "Z"), b.apply(b.zero_state(50), b.chain(*undone, b.put(50, 0, b.Ry(angle)))))
+
+    assert tracer.jit(cost)(0.3) == pytest.approx(np.cos(0.3))
+
+
+def test_a_dump_needs_room_for_its_tables_of_indices(monkeypatch):
+    monkeypatch.setenv("HLO_TRACER_MEMORY", "1e9")
+    assert str(2**36) in str(tracer.code_hlo(energy(36), 0.1))
+    monkeypatch.setenv("HLO_TRACER_MEMORY", "1e7")
+    with pytest.raises(tracer.MemoryLimitError, match="a table of indices"):
+        tracer.code_hlo(energy(36), 0.1)
