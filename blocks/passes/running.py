@@ -1,14 +1,17 @@
 """Running circuit passes, in a trace or on a block."""
 
 import dataclasses
+import functools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import tracer
-from blocks.circuits.block import Block, Placed, checked
-from blocks.circuits.composites import chain_of
+from blocks.circuits.block import Block, Placed, Scale, checked
+from blocks.circuits.composites import Put, chain_of
 from blocks.circuits.leaves import placed_leaves
+from blocks.circuits.paulis import Pauli, pauli
+from blocks.circuits.trees import folded
 from blocks.passes.circuit import Circuit, CircuitPass, flattened
 from blocks.passes.fuse_gates import FuseGates
 
@@ -49,16 +52,49 @@ def _run(
 
 
 def _run_everywhere(step: CircuitPass, circuit: Circuit) -> Circuit:
-    """On the circuit, and on those inside its sums, multiples and conditions."""
+    """On the circuit, and on those inside its sums, multiples and conditions, which may nest to any depth."""
+    operations_of: dict[int, list[Placed]] = {}
 
-    def inside(child: Block) -> Block:
-        operations = _run_everywhere(
-            step, Circuit(child.nqubits, list(flattened(placed_leaves(child))), circuit.rules)
-        ).operations
-        return chain_of(child.nqubits, operations)
+    def inner_blocks(block: Block) -> list[Block]:
+        if _is_weighted_word(block):
+            return []
+        operations_of[id(block)] = list(flattened(placed_leaves(block)))
+        return _children(operations_of[id(block)])
 
-    operations = list(circuit.operations)
-    for place, leaf in enumerate(operations):
-        if children := leaf.block.children():
-            operations[place] = leaf._replace(block=leaf.block.with_children(list(map(inside, children))))
-    return step.run(dataclasses.replace(circuit, operations=operations))
+    def after(block: Block, results: list[Block]) -> Block:
+        if not _is_weighted_word(block):
+            return rewritten(block, _with_children(operations_of[id(block)], iter(results)))
+        if isinstance(block, Scale):
+            return block.with_children([after(block.block, [])])
+        assert isinstance(block, Pauli)
+        result = after_word(block.word) if block.word else block
+        return block if isinstance(result, Pauli) else Put(block.nqubits, block.qubits, result)
+
+    @functools.cache
+    def after_word(word: str) -> Block:
+        """A long sum has far fewer words than terms, and most passes leave a word as it is."""
+        bare = pauli(len(word), word)
+        result = rewritten(bare, letters := placed_leaves(bare))
+        return bare if placed_leaves(result) == letters else result
+
+    def rewritten(block: Block, operations: list[Placed]) -> Block:
+        return chain_of(block.nqubits, step.run(Circuit(block.nqubits, operations, circuit.rules)).operations)
+
+    results = (folded(child, after, inner_blocks) for child in _children(circuit.operations))
+    return step.run(dataclasses.replace(circuit, operations=_with_children(circuit.operations, results)))
+
+
+def _is_weighted_word(block: Block) -> bool:
+    return isinstance(block.block if isinstance(block, Scale) else block, Pauli)
+
+
+def _children(leaves: Sequence[Placed]) -> list[Block]:
+    return [child for leaf in leaves for child in leaf.block.children()]
+
+
+def _with_children(leaves: Sequence[Placed], children: Iterator[Block]) -> list[Placed]:
+    def replaced(leaf: Placed) -> Placed:
+        own = [next(children) for _ in leaf.block.children()]
+        return leaf._replace(block=leaf.block.with_children(own)) if own else leaf
+
+    return list(map(replaced, leaves))

@@ -156,3 +156,15 @@ def test_the_size_of_a_generator_does_not_make_gates_commute(large):
     a, b = (blocks.time_evolve(scale * (shared + pauli(2, word)), 1 / scale) for word in ("IX", "IY"))
     assert gatecount(transform(chain(a, b, a.adjoint()), BOTH)).total() == 3
     assert not blocks.commutes(shared + pauli(2, "IX"), shared + pauli(2, "IY"))
+
+
+def test_a_pass_runs_once_for_each_word_of_a_sum(monkeypatch):
+    pairs = [(a, b) for a in range(4) for b in range(4) if a != b]
+    total = blocks.pauli_sum(4, [(-1, "", ()), *((a - b, word, (a, b)) for a, b in pairs for word in ("XY", "ZZ"))])
+    sizes, run = [], blocks.CancelInverses.run
+    monkeypatch.setattr(blocks.CancelInverses, "run", lambda self, c: sizes.append(c.nqubits) or run(self, c))
+    assert transform(total, BOTH) == chain(put(4, range(4), total))
+    assert sizes == [2, 2, 4]
+    decomposed = transform(total, "decompose")
+    assert set(gatecount(decomposed)) <= {"Ry", "Rz", "phase"}
+    assert_same(mat(decomposed), mat(total))
