@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import tracer
 from blocks.circuits import named, paulis
-from blocks.circuits.block import Add, Block, Chain, Scale, checked
+from blocks.circuits.block import Add, Block, Chain, Composite, Scale, checked
 from blocks.circuits.composites import Put
 from blocks.circuits.trees import folded
 from blocks.circuits.values import Array
@@ -55,7 +55,7 @@ def _with_weights_outside(block: Block, children: list[Block]) -> Block:
         weight, factors = 1, []
         for own, factor in map(_factored, children):
             weight = _times(weight, own)
-            factors += [] if not factor.children() and factor == _word(factor.nqubits, paulis.Term(0, 0)) else [factor]
+            factors += [] if _is_identity(factor) else [factor]
         if not factors:
             return _sum([(weight, _word(block.nqubits, paulis.Term(0, 0)))], block.nqubits)
         is_bare = isinstance(block, Chain) and len(factors) == 1
@@ -72,6 +72,10 @@ def _is_pauli_algebra(block: Block) -> bool:
 def _word(nqubits: int, term: paulis.Term) -> Block:
     word, qubits = paulis.word_of(term.x, term.z)
     return paulis.Pauli(nqubits, word, qubits) if nqubits > 1 else paulis.GATES.get(word, named.I2)
+
+
+def _is_identity(block: Block) -> bool:
+    return not isinstance(block, Composite) and block == _word(block.nqubits, paulis.Term(0, 0))
 
 
 def _factored(block: Block) -> tuple[Array, Block]:

@@ -28,10 +28,10 @@ def label_of(block: Block) -> str:
     return block.label()
 
 
-def _term(block: Block) -> str:
+def _term(block: Block, room: int = _LONGEST_FORMULA) -> str:
     """Empty for a term that has no short form."""
     if isinstance(block, Scale):
-        factor, rest = weight(block.weight), _term(block.block)
+        factor, rest = weight(block.weight), _term(block.block, room - 1) if room else ""
         return rest and (f"-{rest}" if factor == "-1" and rest[0] != "-" else f"{factor}·{rest}")
     if isinstance(block, Chain) and not block.blocks:
         return "I"

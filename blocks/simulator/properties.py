@@ -3,13 +3,11 @@
 Their structure answers where it can. Otherwise the equation is tried on a random vector, with no dense matrix.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 import tracer
 from blocks.circuits import paulis, structure
-from blocks.circuits.block import Add, Block, Chain, Placed, checked
+from blocks.circuits.block import Add, Block, Chain, checked
 from blocks.circuits.gates import TOLERANCE, ConstantGate, Gate
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.trees import walk
@@ -40,7 +38,7 @@ def commutes(a: Block, b: Block) -> bool:
         # A product of gates that is multiplied out leaves rounding errors as terms, so a vector decides for those.
         if not left or (_is_sum_of_words(a) and _is_sum_of_words(b) and not any(term.factors for term in left)):
             return not left
-    return not set(_support(placed_leaves(a))) & set(_support(placed_leaves(b))) or are_equal(forward, backward)
+    return _support(a).isdisjoint(_support(b)) or are_equal(forward, backward)
 
 
 def _is_sum_of_words(block: Block) -> bool:
@@ -49,12 +47,13 @@ def _is_sum_of_words(block: Block) -> bool:
     )
 
 
-def _support(leaves: Sequence[Placed]) -> list[int]:
-    found: set[int] = set()
-    for block, qubits, controls in leaves:
-        inner = [leaf for child in block.children() for leaf in placed_leaves(child, qubits)]
-        found.update(_support(inner) if block.children() else qubits, dict(controls))
-    return sorted(found)
+def _support(block: Block) -> set[int]:
+    found, pending = set[int](), placed_leaves(block)
+    while pending:
+        block, qubits, controls = pending.pop()
+        found.update(() if block.children() else qubits, dict(controls))
+        pending += [leaf for child in block.children() for leaf in placed_leaves(child, qubits)]
+    return found
 
 
 def are_equal(a: Block, b: Block, tolerance: float = TOLERANCE) -> bool:
@@ -68,7 +67,7 @@ def are_equal(a: Block, b: Block, tolerance: float = TOLERANCE) -> bool:
             return not left
     if structure.has_traced_values(Add([a, b])):
         raise TypeError("the answer depends on traced values, so it is not known while tracing")
-    support = _support([*placed_leaves(a), *placed_leaves(b)]) or [0]
+    support = sorted(_support(a) | _support(b)) or [0]
     places = tuple(support.index(qubit) if qubit in support else 0 for qubit in range(a.nqubits))
     with tracer.outside_any_trace():
         sizes.require_room("state", len(support), complex, plain_copies=4)

@@ -13,6 +13,8 @@ from tracer.tracing.frames import Value
 # A chain of values can be as deep as it is long, and looking all the way down would be quadratic.
 _DEEPEST = 12
 _SMALLEST_BATCH = 3
+# XLA compiles a concatenation in worse than quadratic time, so a long one is made in parts that it must keep apart.
+_LONGEST_JOINED, _PART = 256, 64
 
 
 class Linear(NamedTuple):
@@ -100,7 +102,10 @@ def _stack_alike(batch: list[Value], depth: int) -> Value:
         case ("op", name, _, attributes):
             columns = [stack(column, depth - 1) for column in zip(*(value.origin[2] for value in batch))]
             return ops.elementwise(name, columns, first.dtype, **attributes)
-    return ops.concatenate([ops.reshape(value, (1,)) for value in batch], 0)
+    if len(batch) <= _LONGEST_JOINED:
+        return ops.concatenate([ops.reshape(value, (1,)) for value in batch], 0)
+    parts = [_stack_alike(batch[start : start + _PART], 0) for start in range(0, len(batch), _PART)]
+    return ops.concatenate([ops.emit("stablehlo.optimization_barrier", [p], p.shape, p.dtype) for p in parts], 0)
 
 
 def _increments(batch: list[Value]) -> list[Value] | None:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.linalg
 from qiskit.quantum_info import Operator, Pauli
 
 import blocks as b
@@ -62,6 +63,30 @@ def test_a_deep_block_goes_into_and_out_of_a_compiled_function():
 def test_deep_multiples_are_compiled_and_transformed():
     np.testing.assert_allclose(tracer.jit(lambda t: b.mat(nested("multiple", t)))(0.3), dense("multiple"), atol=1e-10)
     np.testing.assert_allclose(b.mat(b.transform(nested("multiple"), "merge-rotations")), dense("multiple"), atol=1e-10)
+
+
+def test_deep_multiples_have_properties():
+    block, matrix = nested("multiple"), dense("multiple")
+    assert b.is_unitary(block) and not b.is_hermitian(block) and not b.commutes(block, b.put(2, 0, b.Z))
+    vector, operator = np.eye(4)[0], block + block.adjoint()
+    evolved = b.statevec(b.apply(b.zero_state(2), b.time_evolve(operator, 1e-3)))
+    np.testing.assert_allclose(evolved, scipy.linalg.expm(-1e-3j * (matrix + matrix.conj().T)) @ vector, atol=1e-10)
+
+
+def test_deep_weights_that_are_no_phases():
+    block = functools.reduce(lambda inner, _: 1.001 * inner, range(DEPTH), b.projector([1, 1]))
+    assert b.is_hermitian(block) and b.expect(block, b.zero_state(1)).dtype == float
+    assert "sum of 2 terms" in b.draw(block + b.X)
+    np.testing.assert_allclose(b.mat(b.transform(block, "cancel-inverses")), np.full((2, 2), 1.001**DEPTH / 2))
+
+
+def test_a_long_chain_as_an_argument_has_no_long_concatenation():
+    """XLA would compile one in worse than quadratic time."""
+    block, function = b.chain(map(b.Ry, np.linspace(0, 1, 300))), lambda block: b.mat(block)[0, 0].real
+    lines = [line for line in tracer.code_xla(function, block).splitlines() if " concatenate(" in line]
+    assert 0 < max(line.count("%") for line in lines) < 100
+    value, gradient = tracer.jit(tracer.value_and_grad(function))(block)
+    np.testing.assert_allclose([value, *b.parameters(gradient)], [np.cos(75), *[-np.sin(75) / 2] * 300])
 
 
 def test_an_adjoint_does_not_redo_the_last():
