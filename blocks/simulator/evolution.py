@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tracer
-from blocks.circuits.block import Array, Placed, placed_leaves
+from blocks.circuits.block import Placed
 from blocks.circuits.channels import Channel
 from blocks.circuits.composites import chain_of
+from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import When
+from blocks.circuits.values import Array
 from blocks.engine import exchanges, moves, sector
 from blocks.lowering import linear_maps
 from blocks.passes.fuse_gates import active_width
@@ -41,6 +43,7 @@ class Amplitudes(NamedTuple):
 
 def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any, is_mixed: bool) -> Amplitudes:
     if compiling.is_worth_compiling(lambda: compiling.gates_in(leaves) << is_mixed, nqubits << is_mixed):
+        sizes.require_room(sizes.kind_of_state(is_mixed), nqubits, dtype, plain_copies=1)  # the result is whole
 
         def evolved(values: Array) -> Array:
             given = start if start.basis is not None else Amplitudes(values)
