@@ -40,6 +40,12 @@ def probability(value: Any, role: str = "a probability", most: float = 1) -> Arr
     return value
 
 
+def _require_rates(*rates: Array) -> None:
+    """Traced ones are checked in their gates, all at once. Plain ones already were."""
+    if any(map(tracer.is_traced, rates)):
+        tracer.require(np.all(np.stack(rates) >= -SLACK), "a noise channel's probability or time is out of its range")
+
+
 def _sandwich(matrix: Array) -> Array:
     return np.kron(matrix, np.conj(matrix))
 
@@ -50,17 +56,20 @@ def _sandwich(matrix: Array) -> Array:
 
 @gate
 def relaxation(decay: Array, excitation: Array, coherence: Array) -> Any:
+    _require_rates(decay, excitation, 1 - decay - excitation, (1 - decay) * (1 - excitation) - coherence**2)
     return [[1 - excitation, 0, 0, decay], [0, coherence, 0, 0], [0, 0, coherence, 0], [excitation, 0, 0, 1 - decay]]
 
 
 @gate
 def pauli_errors(x: Array, y: Array, z: Array) -> Array:
+    _require_rates(x, y, z, 1 - x - y - z)
     errors = (p * (_sandwich(error.elements).real - np.eye(4)) for p, error in zip((x, y, z), paulis.GATES.values()))
     return sum(errors, np.eye(4))
 
 
 @gate
 def depolarise_pair(p: Array) -> Array:
+    _require_rates(p, 16 / 15 - p)
     return (1 - p) * np.eye(16) + p / 4 * np.outer(np.eye(4), np.eye(4))
 
 
@@ -86,6 +95,7 @@ def depolarising(p: Array, nqubits: int = 1) -> Block:
     p = probability(p, "the depolarising parameter", 1 / (1 - 0.25**nqubits))
     if nqubits <= 2:
         return Channel("depolarising", depolarise_pair(p) if nqubits == 2 else pauli_errors(*[p / 4] * 3), p)
+    _require_rates(p, 1 / (1 - 0.25**nqubits) - p)
     erase = Chain(Put(2 * nqubits, (q, q + nqubits), pauli_errors(0.25, 0.25, 0.25)) for q in range(nqubits))
     return Channel("depolarising", (1 - p) + p * erase, p)
 

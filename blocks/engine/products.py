@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import tracer
-from blocks.circuits import matrices
+from blocks.circuits import matrices, named
 from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.values import Array
@@ -232,4 +232,16 @@ def _gate_matrices(gates: Sequence[Parametrised], dtype: Any) -> Array:
     tables = [np.stack(column).astype(dtype) for column in zip(*(kind.constants for kind in kinds))]
     if any(map(tracer.is_traced, angles)):
         angles, tables = list(map(tracer.asarray, angles)), list(map(tracer.asarray, tables))
-    return kinds[0].function(dtype, angles, *(pick(table, order) for table in tables))
+    stack = kinds[0].function(dtype, angles, *(pick(table, order) for table in tables))
+    if kinds[0].definition and kinds[0].is_unitary and kinds[0] not in named.KINDS:
+        _require_unitary(stack, kinds[0].name)
+    return stack
+
+
+def _require_unitary(stack: Array, name: str) -> None:
+    """A user's gate was only tried on samples, and the gradient undoes it."""
+    error = np.abs(_times(stack, np.conj(stack).mT) - np.eye(stack.shape[-1], dtype=stack.dtype))
+    tracer.require(
+        ~np.any(error > np.sqrt(np.finfo(stack.dtype).eps)),
+        f"the gate {name} is unitary at most angles, but not at these: give its matrix to matblock",
+    )

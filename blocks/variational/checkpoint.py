@@ -14,7 +14,8 @@ from blocks.circuits.values import Array
 from blocks.variational.result import Status, VQEResult
 
 FORMAT = "hlo-tracer VQE checkpoint"
-VERSION = 1
+VERSION = 2  # version 1 has no probes
+_PROBE_DISTANCE = 0.05
 
 # The starts that ended in another way go on.
 _FINAL = ("converged", "stalled", "nan")
@@ -25,12 +26,23 @@ class CheckpointError(ValueError):
 
 
 class Checkpoint:
-    """The file at `path`, for a minimisation whose `settings` a saved one must share."""
+    """The file at `path`, for a minimisation whose `settings` a saved one must share.
 
-    def __init__(self, path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
-        self.path, self._settings = Path(path).expanduser(), settings
+    Energies identify the problem however it is written or compiled, which a hash of the module would not. They are
+    those at the best points, and at probes of no special kind, since two problems may share a minimum.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], settings: dict[str, Any], energies: Callable[[Array], Array]
+    ) -> None:
+        self.path, self._settings, self._energies = Path(path).expanduser(), settings, energies
         if not self.path.parent.is_dir():
             raise FileNotFoundError(f"the checkpoint's folder {self.path.parent} does not exist")
+
+    def probe_near(self, x0: Array) -> None:
+        """Needed before a write. Every process of a mesh must take part."""
+        self._probes = x0 + np.random.default_rng(0).uniform(0, _PROBE_DISTANCE, x0.shape)
+        self._probe_energies = np.array(self._energies(self._probes), float)
 
     def write(self, starts: Sequence[VQEResult], carry: Sequence[Array]) -> None:
         records = [{"evaluations": s.evaluations, "status": s.status, "message": s.message} for s in starts]
@@ -39,6 +51,8 @@ class Checkpoint:
             "header": np.frombuffer(json.dumps({**header, "carry": _types(carry)}).encode(), np.uint8),
             "energies": np.array([start.energy for start in starts]),
             "parameters": np.array([start.parameters for start in starts]),
+            "probes": self._probes,
+            "probe_energies": self._probe_energies,
             **{f"history_{number}": start.history for number, start in enumerate(starts)},
             **{f"carry_{number}": array for number, array in enumerate(carry)},
         }
@@ -52,32 +66,39 @@ class Checkpoint:
         finally:
             partial.unlink(missing_ok=True)
 
-    def read(self, like: Sequence[Array], energies: Callable[[Array], Array]) -> tuple[list[VQEResult], list[Array]]:
-        """The starts, and a carry that is typed `like` this one. `energies` evaluates the problem at hand."""
+    def read(self, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
+        """The starts, and a carry that is typed `like` this one."""
         with self.path.open("rb") as file:
             try:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                     starts, carry = self._parse(archive, like)
+                    known = [(np.array([start.parameters for start in starts]), [start.energy for start in starts])]
+                    if "probes" in archive:
+                        shape = known[0][0].shape
+                        known.append((_typed(archive, "probes", shape), _typed(archive, "probe_energies", shape[:1])))
             except CheckpointError:
                 raise
             except Exception as error:  # zipfile, NumPy and json have many kinds for damaged data
                 raise self._error(f"is truncated, damaged or no checkpoint ({type(error).__name__}: {error})") from None
-        # The energy identifies the problem however it is written or compiled, which a hash of the module would not.
+        for points, energies in known:
+            self._check_energies(points, energies)
+        return starts, carry
+
+    def _check_energies(self, points: Array, saved: Sequence[float]) -> None:
         precision = 1e-9 if self._settings["dtype"] == "complex128" else 1e-4
-        for start, energy in zip(starts, energies(np.array([start.parameters for start in starts]))):
-            if np.isfinite(start.energy) and not np.isclose(energy, start.energy, precision, precision):
+        for before, now in zip(saved, self._energies(points)):
+            if np.isfinite(before) and not np.isclose(now, before, precision, precision):
                 raise self._error(
                     "is for another Hamiltonian, ansatz or start state: "
-                    f"the energy at its parameters was {start.energy:.12g}, and is {energy:.12g} now"
+                    f"the energy at a saved point was {before:.12g}, and is {now:.12g} now"
                 )
-        return starts, carry
 
     def _parse(self, archive: Any, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
         header = json.loads(archive["header"].tobytes())
         if header["format"] != FORMAT:
             raise ValueError(f"its format is {header['format']!r}")
-        if header["version"] != VERSION:
-            raise self._error(f"has format version {header['version']}, and this release reads version {VERSION}")
+        if header["version"] not in range(1, VERSION + 1):
+            raise self._error(f"has format version {header['version']}, and this release reads up to {VERSION}")
         for name, value in self._settings.items():
             if (saved := header["settings"][name]) != value:
                 raise self._error(f"is for another problem: it has {name} = {saved}, not {value}")

@@ -109,10 +109,12 @@ class Eigensolver:
         run = Run(starts, loop.carry, maxiter, np.ndim(x0) == 2, callback, interval=checkpoint_seconds)
         if checkpoint is not None:
             counts = dict(zip(("starts", "parameters"), points.shape))
-            file = Checkpoint(checkpoint, {"optimizer": loop.name, **counts, "dtype": self.dtype.name, "tol": tol})
+            settings = {"optimizer": loop.name, **counts, "dtype": self.dtype.name, "tol": tol}
+            file = Checkpoint(checkpoint, settings, loop.energies)
             if file.path.exists():
-                starts, run.carry = file.read(loop.carry, loop.energies)
+                starts, run.carry = file.read(loop.carry)
                 run.starts = list(map(run.limited, starts))
+            file.probe_near(points)
             run.write = file.write if jax.process_index() == 0 else None
         run.drive(loop, progress)
         return run.result()

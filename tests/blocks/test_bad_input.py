@@ -112,3 +112,42 @@ def test_a_weight_that_is_not_finite_is_not_dropped_and_leaves_no_checkpoint(wei
     assert not (tmp_path / "run").exists()
     with pytest.raises(ValueError, match="the Hamiltonian has a NaN or an infinity"):
         b.adapt_vqe(hamiltonian, [b.pauli(8, "Y")])
+
+
+@pytest.mark.parametrize("fuse", [True, False])
+@pytest.mark.parametrize(
+    ("channel", "good", "bad"),
+    [
+        (b.bit_flip, 1.0, 1.5),
+        (b.amplitude_damping, 0.0, -0.1),
+        (lambda p: b.depolarising(p, 3), 1.01, 1.1),
+        (lambda t2: b.thermal_relaxation(1, t2, 0.5), 2.0, 2.5),
+    ],
+)
+def test_a_traced_rate_is_checked_as_a_plain_one_is(channel, good, bad, fuse):
+    def run(rate):
+        return b.probs(b.apply(b.zero_state(channel(rate).nqubits), channel(rate)))
+
+    compiled = tracer.jit(run, fuse=fuse)
+    np.testing.assert_allclose(compiled(good), run(good), atol=1e-12)
+    for function in (run, compiled):
+        with pytest.raises(ValueError, match=r"must be|out of its range"):
+            function(bad)
+
+
+def test_a_gate_that_is_unitary_only_on_the_samples():
+    @b.gate
+    def leaky(a):
+        return np.diag(np.stack([1, np.where((a > 3) & (a < 3.2), 0.5, 1)]))
+
+    slope = tracer.grad(lambda x: b.expect(b.X, b.apply(b.zero_state(1), b.chain(b.Ry(x[0]), leaky(x[1])))))
+    assert slope(np.array([0.3, 1.0])) == pytest.approx([np.cos(0.3), 0])
+    with pytest.raises(ValueError, match="leaky is unitary at most angles, but not at these"):
+        slope(np.array([0.3, 3.1]))
+
+
+def test_a_checkpoint_of_another_problem_with_the_same_energy_at_its_end(tmp_path):
+    path = tmp_path / "run.npz"
+    assert b.vqe(-b.Z, lambda x: b.Ry(x[0]), [0.0], checkpoint=path).energy == pytest.approx(-1)
+    with pytest.raises(b.CheckpointError, match="another Hamiltonian"):
+        b.vqe(5 * b.X - b.Z, lambda x: b.Ry(x[0]), [0.0], checkpoint=path)

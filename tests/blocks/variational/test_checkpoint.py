@@ -24,11 +24,16 @@ def assert_refused(path, message, x0=X0, optimizer=ADAM, eigensolver=None, **set
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
 
 
-def test_version_1_resumes_and_is_what_is_written(path, tmp_path):
+def test_version_2_is_what_is_written(tmp_path):
     solver().minimize(X0, ADAM, maxiter=3, checkpoint=tmp_path / "new")
-    with np.load(path) as old, np.load(tmp_path / "new") as new:
+    with np.load(Path(__file__).with_name("version_2.npz")) as old, np.load(tmp_path / "new") as new:
         assert json.loads(old["header"].tobytes()) == json.loads(new["header"].tobytes()) and old.files == new.files
         assert all(np.allclose(old[name], new[name]) for name in old.files if name != "header")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_resumes(version, tmp_path):
+    path = shutil.copy(Path(__file__).with_name(f"version_{version}.npz"), tmp_path)
     resumed = solver().minimize(X0 + 1, ADAM, maxiter=10, checkpoint=path)
     assert resumed.history == pytest.approx(solver().minimize(X0, ADAM, maxiter=10).history, abs=1e-7)
 
@@ -98,7 +103,7 @@ def test_a_truncated_or_damaged_file_is_refused(path):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"version": 2}, {}, "format version 2, and this release reads version 1"),
+        ({"version": 3}, {}, "format version 3, and this release reads up to 2"),
         ({"format": "other"}, {}, "its format is 'other'"),
         ({"starts": [{"status": "asleep"}]}, {}, "'asleep' is no status"),
         ({}, {"parameters": np.zeros(3)}, r"parameters is float64\[3\], not float64\[1, 4\]"),
