@@ -179,6 +179,8 @@ def _json_values(array: Any) -> Any:
 def main(argv: Sequence[str] | None = None) -> int:
     given = _parser().parse_args(argv)
     try:
+        if given.max_ops is not None and given.max_ops < 1:
+            raise UsageError("--max-ops must be 1 or more")
         given.action(given)
     except Exception as error:  # the user's own function may raise anything
         kind = "" if isinstance(error, ValueError | OSError | UsageError) else f"{type(error).__name__}: "
