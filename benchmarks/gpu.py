@@ -56,7 +56,7 @@ def gate_by_gate(work, dtype):
 
 def floor(work, dtype, platform):
     """Seconds to read and write the state once for each fused step, and once for the observable."""
-    leaves = placed_leaves(runners.circuit_of(work, work["parameters"]))
+    leaves = placed_leaves(runners.circuit_of(work["qubits"], work["gates"], work["parameters"]))
     steps = len(planner.plan(nodes.nodes_of(leaves), work["qubits"], platform).products)
     state, once = jnp.ones(1 << work["qubits"], dtype), jax.jit(lambda state: 2 * state)
     return (steps + 1) * medians(lambda: once(state).block_until_ready(), budget=0.2)[0]

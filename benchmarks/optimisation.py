@@ -56,7 +56,7 @@ def main():
                 print(f"  {peer}: {time:.2f} s, {count} calls, {energy:.6f}; ÷ ours {time / taken:.1f}", flush=True)
 
     def hea():
-        operator, ansatz = blocks.pauli_sum(16, work["observable"]), lambda x: runners.circuit_of(work, x)
+        operator, ansatz = blocks.pauli_sum(16, work["observable"]), lambda x: runners.circuit_of(16, work["gates"], x)
         return [blocks.vqe(operator, ansatz, work["parameters"], maxiter=200, tol=0)]
 
     def curve():

@@ -19,16 +19,16 @@ WARM_UP = {
 }
 
 
-def circuit_of(work, x):
+def circuit_of(n, gates, x):
     """Gate by gate, as a user would write it."""
     import blocks
 
-    n, fixed = work["qubits"], {"h": blocks.H, "x": blocks.X, "cx": blocks.CNOT, "cz": blocks.CZ}
+    fixed = {"h": blocks.H, "x": blocks.X, "cx": blocks.CNOT, "cz": blocks.CZ}
     return blocks.chain(
         blocks.rot(blocks.pauli(n, name[1:].upper(), qubits), angle[1] * x[angle[0]])
         if angle
         else blocks.put(n, qubits, fixed[name])
-        for name, qubits, *angle in work["gates"]
+        for name, qubits, *angle in gates
     )
 
 
@@ -37,7 +37,7 @@ def cost_of(work, dtype=complex):
 
     n = work["qubits"]
     operator = blocks.pauli_sum(n, work["observable"])
-    return lambda x: blocks.expect(operator, blocks.apply(blocks.zero_state(n, dtype), circuit_of(work, x)))
+    return lambda x: blocks.expect(operator, blocks.apply(blocks.zero_state(n, dtype), circuit_of(n, work["gates"], x)))
 
 
 def ours(work, dtype=complex, **options):

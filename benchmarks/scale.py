@@ -97,11 +97,11 @@ def _features(n):
     noise, operator = blocks.repeat(m, blocks.depolarising(0.01)), blocks.heisenberg(n)
 
     def noisy(y):
-        return blocks.apply(blocks.zero_state(m), blocks.chain(noise, runners.circuit_of(half, y), noise))
+        return blocks.apply(blocks.zero_state(m), blocks.chain(noise, runners.circuit_of(m, half["gates"], y), noise))
 
     yield f"the energy, {n} qubits", runners.cost_of(work), x
-    yield f"apply, {n} qubits", lambda x: blocks.apply(start, runners.circuit_of(work, x)), x
-    yield f"mat, {m} qubits", lambda y: blocks.mat(runners.circuit_of(half, y)), y
+    yield f"apply, {n} qubits", lambda x: blocks.apply(start, runners.circuit_of(n, work["gates"], x)), x
+    yield f"mat, {m} qubits", lambda y: blocks.mat(runners.circuit_of(m, half["gates"], y)), y
     yield f"a density matrix, {m} qubits", noisy, y
     yield f"10,000 samples, {n} qubits", lambda state: blocks.sample(state, 10_000, 0), start
     yield f"time_evolve, {n} qubits", lambda t: blocks.apply(start, blocks.time_evolve(operator, t)), 0.1

@@ -163,18 +163,16 @@ def _best_qubits(pending: list[Run], strategy: Strategy, allowed: int) -> int:
         return 0
     width = strategy.width
     needs, values = np.array(list(worth)), np.array(list(worth.values()))
-    beam, best = np.zeros(1, np.int64), (0.0, 0)
-    for _ in range(width):
-        unions = np.unique(beam[:, None] | needs)
-        unions = unions[np.bitwise_count(unions) <= width]
-        scores = ((needs & ~unions[:, None]) == 0) @ values
-        best = max(best, (scores.max(), int(unions[scores.argmax()])))
-        can_grow = (np.bitwise_count(unions) < width) & (np.bitwise_count(unions) > np.bitwise_count(beam).min())
-        if not can_grow.any():
-            break
-        unions, scores = unions[can_grow], scores[can_grow]
-        beam = unions[np.argsort(-scores / np.bitwise_count(unions), kind="stable")[:_BEAM]]
-    return best[1]
+    unions, smallest, best = np.sort(needs), 0, (0.0, 0)
+    while True:
+        sizes, scores = np.bitwise_count(unions), ((needs & ~unions[:, None]) == 0) @ values
+        best = max(best, (scores[place := scores.argmax()], int(unions[place])))
+        (growing,) = ((sizes < width) & (sizes > smallest)).nonzero()
+        if not len(growing):
+            return best[1]
+        beam = growing[np.argsort(-scores[growing] / sizes[growing], kind="stable")[:_BEAM]]
+        joined, smallest = (unions[beam, None] | needs).ravel(), sizes[beam].min()
+        unions = np.array(sorted(set(joined[np.bitwise_count(joined) <= width].tolist())))
 
 
 def _worth_by_need(pending: list[Run], strategy: Strategy) -> dict[int, float]:

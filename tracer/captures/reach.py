@@ -218,6 +218,9 @@ def _package(item: Any) -> str:
 
 def _count_of_atoms(item: Any, depth: int = 4) -> float:
     """In a shallow nest of lists and tuples. Negative if it holds anything else."""
-    if type(item) in (list, tuple) and depth:
-        return sum(_count_of_atoms(child, depth - 1) for child in item)
-    return 1 if type(item) in _TABLE_ENTRIES else -np.inf
+    if type(item) not in (list, tuple) or not depth:
+        return -np.inf
+    count = 0.0
+    for child in item:
+        count += 1 if type(child) in _TABLE_ENTRIES else _count_of_atoms(child, depth - 1)
+    return count
