@@ -15,6 +15,9 @@ from blocks.circuits.values import Array
 from blocks.engine import indices
 from blocks.engine.schedule import Step
 
+# The latest step's qubits go above this many idle ones, so that a transposed state is gathered in whole cache lines.
+_LINE_BITS = 3
+
 
 class Gather(NamedTuple):
     """Two tables and not slices of one, which XLA's CPU code reads at half the speed."""
@@ -61,9 +64,9 @@ def moves_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tup
         for control, target in step.cnots:
             flips[control] ^= flips[target]
             parities[target] ^= parities[control]
-        # The last step's qubits go to the top, so that the gather of a transposed state reads whole cache lines.
-        rotated = order[len(step.qubits) :] + order[: len(step.qubits)]
-        idle = [qubit for qubit in rotated if qubit not in step.qubits and qubit not in step.outgoing]
+        latest, others = order[: len(step.qubits)], order[len(step.qubits) :]
+        arranged = [*others[:_LINE_BITS], *latest, *others[_LINE_BITS:]]
+        idle = [qubit for qubit in arranged if qubit not in step.qubits and qubit not in step.outgoing]
         order = [*step.qubits, *idle, *step.outgoing] if step.qubits else sorted(order)
         orders.append(tuple(order))
         forward.append([flips[qubit] for qubit in order])
