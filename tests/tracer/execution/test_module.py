@@ -53,7 +53,7 @@ def test_op_counts_leave_out_functions_and_returns():
         (IDENTITY.replace("MARKS", "tracer.transposed_results = array<i64: 1>"), "does not fit the entry point"),
         (IDENTITY.replace("MARKS", 'tracer.errors = "[["'), "does not fit the entry point"),
         (IDENTITY.replace("MARKS", "tracer.pipeline = 1"), "must be a string"),
-        (CUSTOM_CALL.replace("NAME", "absent"), "@absent is called, but the module has no such function"),
+        (CUSTOM_CALL.replace("NAME", "absent"), "@absent is not defined"),
         (CUSTOM_CALL.replace("NAME", "main"), "recursive"),
         ("func.func @main() { %f = func.constant @main : () -> ()\n return }", "function as a value"),
     ],
