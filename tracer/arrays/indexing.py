@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from tracer.arrays import indices, masks, overflow
 from tracer.arrays.dispatch import implements
 from tracer.arrays.indices import Located
-from tracer.arrays.ufuncs import METHODS, OPS
+from tracer.arrays.ufuncs import METHODS, OPS, in_jax
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import foreign, layouts, operands, ops, views
@@ -110,7 +110,7 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
     update = operands.assignable(other, dtype, _gathered_shape(located, positions))
     inputs = located.flattened(), operands.value_of(positions), update
     if is_narrowed or (ufunc, dtype.kind) not in OPS:
-        arguments = [getattr(jnp, ufunc.__name__), located.axis, *map(wrap, inputs)]
+        arguments = [in_jax(ufunc, dtype), located.axis, *map(wrap, inputs)]
         located.write_flattened(foreign.call_jax(_in_turn, "update_at", arguments, {}, key=_in_turn).read())
         return
     if ufunc is np.subtract:

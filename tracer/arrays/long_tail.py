@@ -11,7 +11,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from tracer.arrays import dispatch, memory_order, overflow
+from tracer.arrays import complex_order, dispatch, memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType
@@ -74,11 +74,13 @@ def _as_array(item: Any) -> Any:
 
 
 def _sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    if a.dtype.kind == "c":
+        return jnp.take_along_axis(a, complex_order.argsort(a, axis), axis)
     return jnp.sort(a, axis)
 
 
 def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    return jnp.argsort(a, axis)
+    return (complex_order.argsort if a.dtype.kind == "c" else jnp.argsort)(a, axis)
 
 
 def _first_extreme(find: Any, extreme: Any, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
@@ -160,9 +162,9 @@ for _name in ("tril", "triu"):
     _add(_name, using=functools.partial(_triangle, getattr(jnp, _name)))
 _add("round around", using=_round)
 _add("sort", using=_sort)
-_add("partition", using=lambda a, kth, axis=-1: jnp.sort(a, axis))
+_add("partition", using=lambda a, kth, axis=-1: _sort(a, axis))
 _add("argsort", indices=True, using=_argsort)
-_add("argpartition", indices=True, using=lambda a, kth, axis=-1: jnp.argsort(a, axis))
+_add("argpartition", indices=True, using=lambda a, kth, axis=-1: _argsort(a, axis))
 _add("argmax", indices=True, using=functools.partial(_first_extreme, jnp.argmax, jnp.max))
 _add("argmin", indices=True, using=functools.partial(_first_extreme, jnp.argmin, jnp.min))
 _add("searchsorted digitize", arrays=2, indices=True)

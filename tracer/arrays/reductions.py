@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tracer.arrays import memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
-from tracer.arrays.ufuncs import METHODS, OPS
+from tracer.arrays.ufuncs import METHODS, OPS, in_jax
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import foreign, layouts, operands, ops
@@ -99,9 +99,9 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) ->
     (axis,), dtype = axes, _result_dtype(ufunc, array, dtype)
 
     def running(elements: Any) -> Any:
-        if ufunc in _RUNNING and dtype.kind != "b":
+        if ufunc in _RUNNING and dtype.kind != "b" and (ufunc, dtype.kind) in OPS:
             return _RUNNING[ufunc](elements, axis)
-        return jnp.frompyfunc(getattr(jnp, ufunc.__name__), 2, 1).accumulate(elements, axis=axis)
+        return jnp.frompyfunc(in_jax(ufunc, dtype), 2, 1).accumulate(elements, axis=axis)
 
     result = foreign.call_jax(running, f"running_{ufunc.__name__}", [array.astype(dtype)], {}, key=(ufunc, axis))
     return memory_order.as_numpys(result, ufunc.accumulate, array, axis, dtype)

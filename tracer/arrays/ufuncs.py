@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from tracer.arrays import dispatch, memory_order, overflow
+from tracer.arrays import complex_order, dispatch, memory_order, overflow
 from tracer.errors import TraceError
 from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE, integer_power
 from tracer.ir.tensors import ELEMENT_TYPES, DType, Shape
@@ -193,10 +193,7 @@ def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> l
         return [first]
     if ufunc is np.square:
         return [_unrolled_power(first, 2)]
-    function = _CORRECTED.get((ufunc, kind)) or getattr(jnp, ufunc.__name__, None)
-    if function is None or getattr(np, ufunc.__name__, None) is not ufunc:
-        function = _special_function(ufunc)
-    results = foreign.call_jax(function, ufunc.__name__, [wrap(value) for value in values], {}, key=ufunc)
+    results = foreign.call_jax(in_jax(ufunc, first.dtype), ufunc.__name__, list(map(wrap, values)), {}, key=ufunc)
     return [ops.convert(item.read(), dtype) for item, dtype in zip(results if ufunc.nout > 1 else [results], dtypes)]
 
 
@@ -209,7 +206,11 @@ def _compare_signed_with_unsigned(direction: str, *values: Value) -> Value:
     return ops.compare(direction, *pair)
 
 
-def _special_function(ufunc: np.ufunc) -> Any:
+def in_jax(ufunc: np.ufunc, dtype: DType) -> Any:
+    """The JAX function that does what the ufunc does to operands of this dtype."""
+    function = _CORRECTED.get((ufunc, dtype.kind)) or getattr(jnp, ufunc.__name__, None)
+    if function is not None and getattr(np, ufunc.__name__, None) is ufunc:
+        return function
     from jax.scipy import special  # slow to import, and seldom needed
 
     if not hasattr(special, ufunc.__name__):
@@ -229,6 +230,7 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
         for ufunc in (np.floor_divide, np.remainder, np.fmod, np.divmod)
         for kind in "iu"
     },
+    **{(ufunc, "c"): function for ufunc, function in complex_order.UFUNCS.items()},
     **{(np.power, kind): integer_power for kind in "iu"},
     (np.power, "c"): lambda a, b: jnp.where((a == 0) & (b.real > 0), 0, a**b),
     (np.floor_divide, "f"): lambda a, b: jnp.where(b == 0, a / b, a // b),

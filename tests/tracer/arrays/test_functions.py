@@ -88,6 +88,19 @@ def test_nan_is_handled_as_in_numpy():
     check(reductions, np.array([[1, np.nan, -2, 5], [3, 0, np.inf, -1]]))
 
 
+def test_complex_numbers_with_nan_are_ordered_as_in_numpy():
+    def ordered(z):
+        a, b = np.broadcast_arrays(z, z[:, None])
+        pairs = np.stack([a, b])
+        updated = z.copy()
+        np.maximum.at(updated, np.arange(len(z)), z[::-1])
+        chosen = [ufunc(a, b) for ufunc in (np.maximum, np.minimum, np.fmax, np.fmin)]
+        chosen += [np.minimum.accumulate(pairs), np.sort(pairs, 0), np.sort(pairs, None), updated]
+        return a < b, a <= b, a > b, a >= b, np.argsort(z[::-1]), [(item.real, item.imag) for item in chosen]
+
+    check(ordered, np.array([complex(real, imag) for real in (0, 1, np.nan) for imag in (0, 1, np.nan)]))
+
+
 def test_the_place_of_an_extreme_among_nothing_but_nan_is_an_error():
     with pytest.raises(ValueError, match="All-NaN"):
         tracer.jit(np.nanargmax)(np.full(2, np.nan))

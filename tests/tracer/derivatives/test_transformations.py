@@ -183,3 +183,14 @@ def test_what_has_no_gradient_is_named(function, argument, message):
 def test_gradients_ignore_what_numpy_does_not_read(function):
     x = np.array([0.0, 0.5])
     np.testing.assert_allclose(tracer.grad(function)(x), finite_differences(function, x), atol=1e-9)
+
+
+def test_the_larger_of_two_complex_numbers_has_a_derivative():
+    def function(x):
+        z = x[0] + 1j * x[1]
+        np.maximum.at(z, [0, 0, 2], 1.1 * z[1:])
+        z = np.minimum(z, 0.9 * z[::-1]) + np.maximum.accumulate(z * z) + np.clip(z, -0.2, 0.4) + np.sort(1j * z)
+        return np.sum(np.sin(z.real) + 2 * z.imag)
+
+    x = sample((2, 4))
+    np.testing.assert_allclose(tracer.grad(function)(x), finite_differences(function, x), atol=1e-8)
