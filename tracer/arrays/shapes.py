@@ -11,7 +11,7 @@ from tracer.arrays import creation, memory_order
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.errors import TraceError
 from tracer.tracing import layouts, operands, ops
-from tracer.tracing.array import TracedArray, wrap
+from tracer.tracing.array import TracedArray, is_python_number, wrap
 
 _VIEWS = (
     *(np.transpose, np.matrix_transpose, np.linalg.matrix_transpose, np.swapaxes, np.moveaxis, np.rollaxis),
@@ -119,7 +119,10 @@ def _joined_dtype(arrays: list[Any], dtype: Any) -> Any:
 
 @implements(np.concatenate)
 def concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Any:
-    arrays = [operands.operand(np.ravel(a) if axis is None else a) for a in arrays]
+    arrays = list(map(operands.operand, arrays))
+    if axis is None:  # Python's numbers may then be among them, and take the others' dtype
+        common = operands.promoted(*arrays)
+        arrays = [np.ravel(wrap(operands.assignable(a, common, ())) if is_python_number(a) else a) for a in arrays]
     shapes = [operands.shape_of(a) for a in arrays]
     if () in shapes:
         raise ValueError("zero-dimensional arrays cannot be concatenated")

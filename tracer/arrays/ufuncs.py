@@ -6,6 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from tracer.arrays import complex_order, dispatch, memory_order, overflow
 from tracer.errors import TraceError
@@ -159,6 +160,8 @@ def _power(given: Any, base: Value, exponent: Value) -> list[Value]:
     """`given` is the exponent as the caller wrote it."""
     if type(given) in (int, float) and given in range(1, _LARGEST_UNROLLED_POWER + 1):
         return [_unrolled_power(base, int(given))]
+    if base.dtype.kind == "f" and base.shape and not (is_traced(given) or np.ndim(given)) and given == 0.5:
+        return [ops.elementwise("stablehlo.sqrt", [base])]  # as NumPy does, which differs at -inf
     if base.dtype.kind == "i":
         allowed = ops.compare("GE", exponent, ops.constant(0, exponent.dtype, exponent.shape))
         checks.require(allowed, ValueError, "Integers to negative integer powers are not allowed.")
@@ -223,6 +226,20 @@ def _zero_for_zero_divisor(divide: Callable[..., Any]) -> Callable[..., Any]:
     return lambda a, b: divide(jnp.where(b == 0, 0, a), jnp.where(b == 0, 1, b))
 
 
+def _zeros_signed_like(value: Any, sign: Any) -> Any:
+    """With the derivative of `value`, at its zeros too."""
+    fixed = lax.stop_gradient(value)
+    return jnp.where(value == 0, jnp.copysign(0, lax.stop_gradient(sign)) - (fixed - value), value)
+
+
+def _floor_divide(a: Any, b: Any) -> Any:
+    return _zeros_signed_like(jnp.where(b == 0, a / b, a // b), a / b)
+
+
+def _remainder(a: Any, b: Any) -> Any:
+    return _zeros_signed_like(a % b, b)
+
+
 # Where `jax.numpy` differs from NumPy.
 _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     **{
@@ -233,9 +250,11 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     **{(ufunc, "c"): function for ufunc, function in complex_order.UFUNCS.items()},
     **{(np.power, kind): integer_power for kind in "iu"},
     (np.power, "c"): lambda a, b: jnp.where((a == 0) & (b.real > 0), 0, a**b),
-    (np.floor_divide, "f"): lambda a, b: jnp.where(b == 0, a / b, a // b),
-    (np.divmod, "f"): lambda a, b: (jnp.where(b == 0, a / b, a // b), a % b),
-    (np.modf, "f"): lambda a: (jnp.where(jnp.isinf(a), 0, a - jnp.trunc(a)), jnp.trunc(a)),
+    (np.floor_divide, "f"): _floor_divide,
+    (np.remainder, "f"): _remainder,
+    (np.divmod, "f"): lambda a, b: (_floor_divide(a, b), _remainder(a, b)),
+    (np.modf, "f"): lambda a: (_zeros_signed_like(jnp.where(jnp.isinf(a), 0, a - jnp.trunc(a)), a), jnp.trunc(a)),
+    (np.sign, "f"): lambda a: jnp.where(a == 0, 0, jnp.sign(a)),
     (np.reciprocal, "i"): lambda a: jnp.where(abs(a) == 1, a, 0),
 }
 

@@ -8,7 +8,7 @@ import jax
 import jaxlib.xla_client
 from jax.extend.mlir import ir
 
-from tracer.execution.xla_faults import JAXLIB
+from tracer.execution.xla_faults import IS_AFFECTED, JAXLIB
 from tracer.ir import editing, tensors
 from tracer.tracing.introspection import platform_of
 
@@ -18,8 +18,9 @@ _PASSING_ON = {"stablehlo.constant", "stablehlo.while", "stablehlo.optimization_
 _ONE_THREAD: dict[str, str | bool] = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_prefer_vector_width": 512,  # type: ignore[dict-item]
 }
+if not IS_AFFECTED:  # where such wide vectors give wrong arctangents
+    _ONE_THREAD["xla_cpu_prefer_vector_width"] = 512  # type: ignore[assignment]
 
 
 def compiler_options(module: ir.Module) -> dict[str, str | bool]:

@@ -39,9 +39,21 @@ def test_every_ufunc_on_every_pair_of_edge_values(ufunc):
         if ufunc is np.reciprocal and values.dtype.kind != "f":
             operands = (values[values != 0],)  # NumPy leaves this to the processor
         if accepts(ufunc, operands):
-            cases.append(operands)
+            # Long arrays take the compiler's vector code.
+            cases += [operands, tuple(np.resize(item, 515) for item in np.broadcast_arrays(*operands))]
     assert cases
     check(lambda cases: [ufunc(*operands) for operands in cases], cases)
+
+
+def test_zeros_have_numpys_signs():
+    def signs(a, b):
+        results = a % b, a // b, *divmod(a, b), *np.modf(a), np.sign(a), a**0.5
+        return [np.where(result == 0, np.signbit(result), result) for result in results]
+
+    values = np.array([0.0, -0.0, 1.5, -1.5, 3, -3, np.inf, -np.inf])
+    check(signs, values[:, None], values)
+    gradient = tracer.grad(lambda a: np.sum(a % 1.5 + 2 * (a % -1.5)))(values[:-2])
+    np.testing.assert_array_equal(gradient, 3)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "int64", "float32", "complex64"])
@@ -58,6 +70,8 @@ def test_promotion_is_numpy_2s(dtype):
             a / 2,
             a < 300,
             a**3,
+            np.concatenate([a, 2], None),
+            np.concatenate([number, a], None),
         )
 
     check(mix, sample(4, dtype), 1.5, np.float32(2))
