@@ -55,7 +55,8 @@ np.{add|multiply|subtract}({b}, {c}, out={a}) ; np.add({b}, {s}, out={a}, where=
 {a}[...] = {a}; np.copyto({a}, {b})
 {a}[...] = {a}; np.{add|subtract|maximum}.at({a}, {ks|[0, 0]}, {s})
 {a}[...] = {a}; {a}.fill({s})
-np.put({a}, ks, {b}) ; np.fill_diagonal({a}, {s}) ; np.putmask({a}, {mask}, {b}) ; np.cumsum({same}[:], -1, out={a}[:])
+{a}[...] = {a}; np.put({a}, ks, {b})
+np.fill_diagonal({a}, {s}) ; np.putmask({a}, {mask}, {b}) ; np.cumsum({same}[:], -1, out={a}[:])
 """
 # Each runs the indented statements that stand for `{body}`.
 BLOCKS = [

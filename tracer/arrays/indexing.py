@@ -56,12 +56,13 @@ def setitem(array: TracedArray, index: Any, new: Any) -> None:
     if located.has_traced_mask:
         masks.assign(located, new)
     elif located.arrays:
-        contents, positions = located.flattened(), located.positions()
-        update = operands.assignable(new, view.dtype, _gathered_shape(located, positions))
-        positions = _without_overwritten(positions, contents.shape[located.axis])
+        # NumPy finds a mistake in the new values before one in the indices.
+        new = np.array(new, view.dtype) if type(new) is complex else new
+        contents, update = located.flattened(), operands.assignable(new, view.dtype, located.picked_shape())
+        positions = _without_overwritten(located.positions(), contents.shape[located.axis])
         located.write_flattened(ops.scatter(contents, positions, update, located.axis))
     elif located.is_element and np.ndim(new):
-        raise ValueError("setting an array element with a sequence.")
+        raise (TypeError if view.dtype.kind == "c" else ValueError)("setting an array element with a sequence.")
     elif not _is_same_view(view, new):  # as at the end of `a[1:] += 1`
         view.write(operands.assignable(new, view.dtype, view.shape))
 
@@ -71,10 +72,6 @@ def _is_same_view(view: TracedArray, other: Any) -> bool:
         return False
     first, second = view.geometry(), other.geometry()
     return first[1:] == second[1:] and view.shape == other.shape and first.ghost.strides == second.ghost.strides
-
-
-def _gathered_shape(located: Located, positions: Any) -> Shape:
-    return (*located.view.shape[: located.axis], *positions.shape, *located.view.shape[located.end :])
 
 
 def _without_overwritten(positions: Any, size: int) -> Value:
@@ -107,7 +104,7 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
     dtype = ufunc.resolve_dtypes((view.dtype, operands.dtype_of(other), None))[0]
     # Where it matters that each result is cast back, the updates are made in turn.
     is_narrowed = dtype.kind != view.dtype.kind or (dtype != view.dtype and ufunc in (np.maximum, np.minimum))
-    update = operands.assignable(other, dtype, _gathered_shape(located, positions))
+    update = operands.assignable(other, dtype, located.picked_shape())
     inputs = located.flattened(), operands.value_of(positions), update
     if is_narrowed or (ufunc, dtype.kind) not in OPS:
         arguments = [in_jax(ufunc, dtype), located.axis, *map(wrap, inputs)]
@@ -151,6 +148,8 @@ def _as_positions(indices: Any) -> Any:
 def take(a: Any, indices: Any, axis: int | None = None, mode: str = "raise") -> Any:
     a = np.ravel(operands.traced(a)) if axis is None else operands.traced(a)
     axis, indices = normalize_axis_index(axis or 0, a.ndim), _as_positions(indices)
+    if not a.shape[axis] and np.size(indices) and math.prod(a.shape[:axis] + a.shape[axis + 1 :]):
+        raise IndexError("cannot do a non-empty take from an empty axis")
     if mode == "clip":  # which is what XLA does anyway
         return wrap(ops.gather(a.read(), operands.value_of(indices), axis))
     result = a[(slice(None),) * axis + (indices % a.shape[axis] if mode == "wrap" else indices,)]

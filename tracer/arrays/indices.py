@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracer.errors import TraceError
+from tracer.ir.tensors import Shape
 from tracer.tracing import checks, layouts, operands, ops, scalars
 from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.frames import Value
@@ -49,13 +50,20 @@ class Located(NamedTuple):
                 order.append(axis if axis < self.axis else axis - len(self.arrays) + rank)
         return None if order == sorted(order) else layouts.Layout(tuple(order))
 
-    def positions(self) -> Any:
-        """Where the integer arrays point along the merged axis."""
+    def _index_shape(self) -> Shape:
         try:
-            np.broadcast_shapes(*(array.shape for array in self.arrays))
+            return np.broadcast_shapes(*(array.shape for array in self.arrays))
         except ValueError:
             shapes = " ".join(str(array.shape) for array in self.arrays)
             raise IndexError(f"shape mismatch: indexing arrays could not be broadcast together: {shapes}") from None
+
+    def picked_shape(self) -> Shape:
+        return (*self.view.shape[: self.axis], *self._index_shape(), *self.view.shape[self.end :])
+
+    def positions(self) -> Any:
+        """Where the integer arrays point along the merged axis."""
+        if 0 in (shape := self._index_shape()):  # NumPy checks only the indices that it uses
+            return np.zeros(shape, np.int64)
         total = None
         for array, size in zip(self.arrays, self.view.shape[self.axis :]):
             total = in_range(array, size) if total is None else total * size + in_range(array, size)

@@ -240,6 +240,11 @@ def _remainder(a: Any, b: Any) -> Any:
     return _zeros_signed_like(a % b, b)
 
 
+def _ignoring_nan(choose: Callable[..., Any], a: Any, b: Any) -> Any:
+    """At a tie, the derivative is shared, as that of `maximum` is."""
+    return choose(jnp.where(jnp.isnan(a), b, a), jnp.where(jnp.isnan(b), a, b))
+
+
 # Where `jax.numpy` differs from NumPy.
 _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     **{
@@ -254,6 +259,8 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.remainder, "f"): _remainder,
     (np.divmod, "f"): lambda a, b: (_floor_divide(a, b), _remainder(a, b)),
     (np.modf, "f"): lambda a: (_zeros_signed_like(jnp.where(jnp.isinf(a), 0, a - jnp.trunc(a)), a), jnp.trunc(a)),
+    (np.fmax, "f"): functools.partial(_ignoring_nan, jnp.maximum),
+    (np.fmin, "f"): functools.partial(_ignoring_nan, jnp.minimum),
     (np.sign, "f"): lambda a: jnp.where(a == 0, 0, jnp.sign(a)),
     (np.reciprocal, "i"): lambda a: jnp.where(abs(a) == 1, a, 0),
 }

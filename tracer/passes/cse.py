@@ -20,8 +20,8 @@ class CSE(ModulePass):
     def run(self, module: ir.Module) -> bool:
         sizes = _sizes(module)
         editing.run_builtin_pass(module, "cse")
-        # MLIR erases the last op of each unused chain, so if it erases nothing there is none.
-        if len(sizes) == 1 and _sizes(module) == sizes:
+        # MLIR erases the last op of each unused chain, so if it erases nothing there is none. Sizes omit regions.
+        if len(sizes) == 1 and _sizes(module) == sizes and "stablehlo.return" not in _names(module):
             return False
         pure = pure_functions(module)
         for function in pure.values():
@@ -33,6 +33,10 @@ class CSE(ModulePass):
 
 def _sizes(module: ir.Module) -> list[int]:
     return [len(editing.body_of(function).operations) for function in editing.functions(module).values()]
+
+
+def _names(module: ir.Module) -> set[str]:
+    return {op.name for op in editing.walk(module.operation)}
 
 
 def pure_functions(module: ir.Module) -> dict[str, ir.Operation]:

@@ -65,6 +65,20 @@ def test_out_of_range_is_an_index_error_that_changes_nothing(index):
         assert_same(a, np.ones((3, 3)))
 
 
+@pytest.mark.parametrize("mode", ["raise", "wrap", "clip"])
+def test_taking_from_an_empty_axis_is_an_error(mode):
+    with pytest.raises(IndexError, match="empty axis"):
+        tracer.jit(lambda a, i: np.take(a, i, mode=mode))(np.ones(0), np.array([0]))
+
+
+def test_an_index_that_picks_nothing_may_be_out_of_range():
+    def function(a, rows):
+        a[rows, []] += 1
+        return a[rows, []]
+
+    check(function, np.ones((3, 3)), np.array([[7]]))
+
+
 def test_run_time_index_error_names_the_line_and_the_next_call_works():
     lookup = tracer.jit(lambda a, i: a[i])
     with pytest.raises(IndexError, match=r"size 3.*test_indexing\.py:\d+"):

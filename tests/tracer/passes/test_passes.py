@@ -67,6 +67,19 @@ def test_cse_merges_equal_ops_and_calls_and_drops_unused_ones():
     assert module.function_names() == ["inner", "inner.1", "main"]
 
 
+def test_cse_drops_an_unused_chain_inside_a_branch():
+    module = tracer.Module.parse("""
+    func.func @main(%x: tensor<f64>, %p: tensor<i1>) -> tensor<f64> {
+      %y = "stablehlo.if"(%p) ({
+        %a = stablehlo.sine %x : tensor<f64>
+        %b = stablehlo.sine %a : tensor<f64>
+        stablehlo.return %x : tensor<f64>
+      }, { stablehlo.return %x : tensor<f64> }) : (tensor<i1>) -> tensor<f64>
+      return %y : tensor<f64>
+    }""")
+    assert module.transform("cse").op_counts() == {"stablehlo.if": 1}
+
+
 @pytest.mark.parametrize("name", ["cse", "outline{saving=1}", "cancel-transposes"])
 @pytest.mark.parametrize("use", ["call @log(%x)", 'stablehlo.composite "my.log" %x {decomposition = @log}'])
 def test_calls_with_effects_are_kept(use, name):
