@@ -76,7 +76,7 @@ def value_and_grad(
 
         return differentiate
 
-    values = call.apply("gradient", rule)
+    values = call.apply("gradient", rule, is_reverse_only=True)
     return call.finish(values[: call.output_count]), _by_argnums(call, argnums, values[call.output_count :])
 
 
@@ -105,7 +105,7 @@ def jacobian(
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def differentiate(*inputs: Any) -> list[Any]:
             def main_first(leaves: Any) -> Any:
-                outputs = call.replayed(replayer.plain() if forward else replayer.reversed(), inputs)(*leaves)
+                outputs = call.replayed(replayer.plain if forward else replayer.reversed(), inputs)(*leaves)
                 return outputs[: len(specs)], outputs
 
             mode = jax.jacfwd if forward else jax.jacrev
@@ -130,7 +130,7 @@ def jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence
     def rule(replayer: Replayer) -> Callable[..., list[Any]]:
         def push_forward(*inputs: Any) -> list[Any]:
             given = map(_float0_if_discrete, inputs[len(call.inputs) :])
-            outputs, changes = jax.jvp(call.replayed(replayer.plain(), inputs), inputs[: call.count], tuple(given))
+            outputs, changes = jax.jvp(call.replayed(replayer.plain, inputs), inputs[: call.count], tuple(given))
             return [*outputs, *map(_zero_if_discrete, changes[: len(specs)], outputs)]
 
         return push_forward
@@ -158,7 +158,8 @@ def vjp(function: Callable[..., Any], primals: Sequence[Any], has_aux: bool) -> 
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
         call.inputs = [array.read() for array in saved]
-        return call.like_arguments(call.apply("vjp", rule, _matching("cotangent", cotangent, node, specs)))
+        changes = _matching("cotangent", cotangent, node, specs)
+        return call.like_arguments(call.apply("vjp", rule, changes, is_reverse_only=True))
 
     return (result[0], pullback, result[1]) if has_aux else (result, pullback)
 

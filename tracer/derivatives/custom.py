@@ -93,13 +93,12 @@ class _Rule:
         current_frame().program.replay_rules[self.function.name] = self.replay
 
     def replay(self, replayer: Replayer) -> Callable[..., Any]:
-        plain = replayer.plain()
         if not replayer.uses_rule_of(self.primal.name):
-            return plain.ops_of(self.function.name)
+            return replayer.plain.ops_of(self.function.name)
 
-        def run(function: Function, arrays: Sequence[Any], captured: Sequence[Any]) -> list[Any]:
+        def run(function: Function, arrays: Sequence[Any], captured: Any, find: Any = replayer.part_of_rule) -> Any:
             contents: dict[Buffer, Any] = dict(zip(self.function.captured, captured))
-            return list(plain.function(function.name)(*arrays, *(contents[buffer] for buffer in function.captured)))
+            return list(find(function.name)(*arrays, *(contents[buffer] for buffer in function.captured)))
 
         def forward(leaves: Any, captured: Any) -> Any:
             outputs = run(self.forward, leaves, captured)
@@ -118,9 +117,9 @@ class _Rule:
         def call(*arrays: Any) -> list[Any]:
             leaves, captured = arrays[: self.inputs], arrays[self.inputs :]
             captured = tuple(_constant(array) if array.dtype.kind in "fc" else array for array in captured)
-            status = (
-                run(self.primal, lax.stop_gradient(leaves), captured)[self.results :] if self.primal.written else []
-            )
+            if not self.primal.written:
+                return list(custom(leaves, captured))
+            status = run(self.primal, lax.stop_gradient(leaves), captured, replayer.plain.function)[self.results :]
             return [*custom(leaves, captured), *status]
 
         return call

@@ -1,5 +1,6 @@
 """Running a function of the module as `jax.lax` calls, so that JAX can transform it."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,18 +17,34 @@ from tracer.tracing.frames import Program
 
 
 class Replayer:
-    """Without `custom_rules`, a `custom_vjp` is its plain function, as forward mode needs."""
+    """Without `custom_rules`, a `custom_vjp` is its plain function, as forward mode needs.
 
-    def __init__(self, program: Program, custom_rules: bool = True, is_reversed: bool = False) -> None:
+    With `is_reverse_only`, the replay meets one reverse derivative and no other transformation.
+    """
+
+    def __init__(
+        self, program: Program, custom_rules: bool = True, is_reversed: bool = False, is_reverse_only: bool = False
+    ) -> None:
         self.program = program
-        self._custom_rules, self._is_reversed = custom_rules, is_reversed
+        self._custom_rules, self._is_reversed, self._is_reverse_only = custom_rules, is_reversed, is_reverse_only
         self._functions: dict[str, Callable[..., Any]] = {}
 
+    @functools.cached_property
     def plain(self) -> "Replayer":
         return Replayer(self.program, custom_rules=False) if self._custom_rules or self._is_reversed else self
 
     def reversed(self) -> "Replayer":
         return self if self._custom_rules else Replayer(self.program, custom_rules=False, is_reversed=True)
+
+    def nested(self) -> "Replayer":
+        """For a transformation inside the one at hand."""
+        return Replayer(self.program) if self._is_reverse_only else self
+
+    def part_of_rule(self, name: str) -> Callable[..., Any]:
+        """A function of a `custom_vjp`. If nothing will transform it, JAX need not spend time on its ops."""
+        if self._is_reverse_only:
+            return functools.partial(foreign.call_unchanged, self.program.symbols[name].operation)
+        return self.plain.function(name)
 
     def uses_rule_of(self, name: str) -> bool:
         """Reverse mode inside forward mode takes the plain function too, unless that has no reverse derivative."""

@@ -41,11 +41,12 @@ class TracedCall:
         function = replayer.function(self.function.name)
         return lambda *leaves: function(*leaves, *inputs[self.count : len(self.inputs)])
 
-    def apply(self, name: str, rule: Rule, extra: Sequence[Value] = ()) -> list[Value]:
+    def apply(self, name: str, rule: Rule, extra: Sequence[Value] = (), is_reverse_only: bool = False) -> list[Value]:
         """Call what `rule` makes, a JAX function of the inputs and `extra`."""
         program, inputs = current_frame().program, [*self.inputs, *extra]
-        lowered = foreign.lower_jax(rule(Replayer(program)), f"{name}_{self.name}", inputs, traits=BY_PRODUCT)
-        program.replay_rules[lowered.name] = rule
+        function = rule(Replayer(program, is_reverse_only=is_reverse_only))
+        lowered = foreign.lower_jax(function, f"{name}_{self.name}", inputs, traits=BY_PRODUCT)
+        program.replay_rules[lowered.name] = lambda replayer: rule(replayer.nested())
         return lowered(inputs)
 
     def finish(self, outputs: Sequence[Value]) -> Any:

@@ -17,6 +17,9 @@ from tracer.tracing.array import is_traced, wrap
 from tracer.tracing.frames import Value, current_frame, outside_any_trace
 from tracer.tracing.functions import BY_PRODUCT, PLAIN, Function, Traits, symbol_name
 
+# While JAX holds it, a call of one of our functions is a custom call with this before the name.
+_OWN_CALL = "tracer.function."
+
 
 def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], traits: Traits = PLAIN) -> Function:
     """Add to the module what JAX makes of a function from flat arrays, typed like `inputs`, to flat arrays."""
@@ -46,7 +49,29 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
                     op.attributes[key] = ir.StringAttr.get(original.attributes[key].value)
             elif symbol != "main" or traits.is_by_product:
                 BY_PRODUCT.mark(op, program)
-    return Function(merging.merge(lowered, program.module, program.symbols, symbol_name(name), names.__getitem__))
+    earlier = len(program.module.body.operations)
+    entry = merging.merge(lowered, program.module, program.symbols, symbol_name(name), names.__getitem__)
+    for added in list(program.module.body.operations)[earlier:]:
+        _restore_own_calls(added.operation)
+    return Function(entry)
+
+
+def call_unchanged(function: ir.Operation, *arrays: Any) -> list[Any]:
+    """Inside `lower_jax`, call a function of our module. JAX can neither differentiate nor batch that call."""
+    results = editing.signature(function).results
+    types = [jax.ShapeDtypeStruct(tensors.shape_of(result), tensors.dtype_of(result)) for result in results]
+    return list(jax.ffi.ffi_call(_OWN_CALL + editing.name_of(function), types)(*arrays))
+
+
+def _restore_own_calls(function: ir.Operation) -> None:
+    for op in editing.walk(function):
+        if op.name == "stablehlo.custom_call" and (target := op.attributes["call_target_name"].value).startswith(
+            _OWN_CALL
+        ):
+            attributes = {"callee": ir.FlatSymbolRefAttr.get(target.removeprefix(_OWN_CALL))}
+            types = [result.type for result in op.results]
+            call = ir.Operation.create("func.call", types, list(op.operands), attributes, ip=ir.InsertionPoint(op))
+            editing.replace(op, call.results)
 
 
 def name_for_jax(symbol: str) -> str:
