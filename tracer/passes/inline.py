@@ -33,7 +33,7 @@ class Inline(ModulePass):
         functions = editing.functions(module)
         if len(functions) == 1:
             return False
-        callers, budget = call_graph.callers(module), self.budget
+        callers, budget, by_products = call_graph.callers(module), self.budget, _only_called_by_products(module)
         # By a function's turn, the calls in it have been dealt with, so its copies need no second look.
         for names in _in_rounds(module):
             sizes = {name: len(editing.walk(functions[name])) - 2 for name in names if callers[name]}
@@ -51,6 +51,8 @@ class Inline(ModulePass):
                         inline_call(call, function)
                     elif is_kept_in_xla:
                         call_graph.keep_through_xla(call)
+                if is_inlined and name in by_products:  # or later passes would spend as long on it as on its copy
+                    function.erase()
         return True
 
     def _decide(self, function: ir.Operation, size: int, growth: int, budget: int) -> tuple[bool, str]:
@@ -71,6 +73,15 @@ def _hint(function: ir.Operation) -> str | None:
     if editing.BY_PRODUCT in function.attributes:
         return "always"
     return str(function.attributes[editing.INLINE_HINT].value) if editing.INLINE_HINT in function.attributes else None
+
+
+def _only_called_by_products(module: ir.Module) -> set[str]:
+    """Those that nothing needs once their calls are gone."""
+    private = {name: op for name, op in editing.functions(module).items() if not editing.is_public(op)}
+    named = {
+        name for op in editing.walk(module.operation) if op.name != "func.call" for name in call_graph.named_by(op)
+    }
+    return {name for name, op in private.items() if editing.BY_PRODUCT in op.attributes} - named
 
 
 def _in_rounds(module: ir.Module) -> Iterator[list[str]]:
