@@ -144,6 +144,36 @@ def test_custom_vjp():
     assert tracer.jvp(function, (1j,), (1 + 0j,))[1] == pytest.approx(plain.real)
 
 
+@tracer.custom_vjp
+def sine_by_rule(x):
+    return np.sin(x)
+
+
+# Three times too steep, so that a derivative shows whether it went by the rule.
+sine_by_rule.defvjp(lambda x: (np.sin(x), np.cos(x)), lambda cosine, change: [3 * change * cosine])
+
+
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (
+            lambda x: tracer.fori_loop(0, 2, lambda i, y: sine_by_rule(y), x),
+            lambda x: 9 * np.cos(np.sin(x)) * np.cos(x),
+        ),
+        (lambda x: tracer.cond(x > 0, lambda: sine_by_rule(x), lambda: -x), lambda x: 3 * np.cos(x)),
+        (lambda x: tracer.vmap(sine_by_rule)(x * np.arange(3)).sum(), lambda x: 3 * np.cos(x) + 6 * np.cos(2 * x)),
+        (tracer.outline(lambda x: x * sine_by_rule(x)), lambda x: np.sin(x) + 3 * x * np.cos(x)),
+        (tracer.grad(sine_by_rule), lambda x: -3 * np.sin(x)),
+    ],
+    ids=["loop", "branch", "batch", "outlined", "gradient"],
+)
+def test_a_custom_rule_holds_inside_other_constructs(function, slope):
+    points = np.array([0.3, 0.8])
+    assert tracer.grad(function)(points[0]) == pytest.approx(slope(points[0]))
+    assert tracer.vmap(tracer.grad(function))(points) == pytest.approx(slope(points))
+    assert "custom_call" not in str(tracer.code_hlo(tracer.grad(function), points[0]))
+
+
 def test_custom_vjp_with_fixed_arguments_and_closures():
     def loss(x, gain):
         power = tracer.custom_vjp(lambda n, x: gain * x**n, nondiff_argnums=[0])

@@ -107,6 +107,21 @@ def test_a_custom_call_follows_the_function_that_it_names():
     assert "called_computations = [@step]" in str(module)
 
 
+def test_an_inlined_by_product_stays_if_a_composite_names_it():
+    module = tracer.Module.parse("""
+    func.func private @wave(%x: tensor<f64>) -> tensor<f64> attributes {tracer.by_product} {
+      %y = stablehlo.sine %x : tensor<f64>
+      return %y : tensor<f64>
+    }
+    func.func @main(%x: tensor<f64>) -> tensor<f64> {
+      %a = call @wave(%x) : (tensor<f64>) -> tensor<f64>
+      %b = stablehlo.composite "my.wave" %a {decomposition = @wave} : (tensor<f64>) -> tensor<f64>
+      return %b : tensor<f64>
+    }""").transform("inline")
+    assert "func.call" not in module.op_counts()
+    assert module.run(np.float64(1)) == pytest.approx(np.sin(np.sin(1)))
+
+
 def test_a_constant_in_a_resource_stays_as_it_is():
     module = tracer.Module.parse("""
     func.func @main() -> tensor<2x2xf32> {
