@@ -14,6 +14,7 @@ from blocks.circuits.values import Array
 from blocks.extras import require
 
 _DEGENERATE = 1e-7  # hartree
+_MOST_ORBITALS_ON_ONE_THREAD = 100
 # Families whose potentials PySCF may keep under another name, and the first atomic number that has one.
 _VALENCE_ONLY = {"^(gth|ccecp|bfd)|z[-_]?pp": 3, "def2": 37}
 
@@ -62,15 +63,16 @@ def hartree_fock(mole: Any, guess: Any = None, break_symmetry: bool = False) -> 
 
     `guess` is that of a geometry nearby.
     """
-    field = _converged(mole, None if guess is None else guess.make_rdm1())
-    if not field.converged:
-        raise ValueError("Hartree–Fock did not converge: check the geometry, which is in Å, the charge and the spin")
-    if (lowest := _stable(field)) is field:
-        return field
-    # With a stretched bond the iteration may end on an excited state, such as the ions Li⁻ and H⁺.
-    with contextlib.suppress(RuntimeError):  # PySCF finds no point group for atoms that nearly have one
-        symmetric = _stable(_converged(mole.copy().build(symmetry=True), None))
-        field = symmetric if _is_lower(symmetric, field) else field
+    # PySCF's threads add up in any order, and with a stretched bond that rounding decides where the iteration ends.
+    threads = 1 if mole.nao <= _MOST_ORBITALS_ON_ONE_THREAD else None
+    with require("pyscf", "chemistry").lib.with_omp_threads(threads):
+        field = _converged(mole, None if guess is None else guess.make_rdm1())
+        if not field.converged:
+            raise ValueError(
+                "Hartree–Fock did not converge: check the geometry, which is in Å, the charge and the spin"
+            )
+        lowest = _stable(field)
+        field = field if lowest is field else _lowest_with_symmetry(field, lowest)
     if not _is_lower(lowest, field):
         return field
     if not break_symmetry:
@@ -81,6 +83,18 @@ def hartree_fock(mole: Any, guess: Any = None, break_symmetry: bool = False) -> 
             stacklevel=3,
         )
     return lowest if break_symmetry else field
+
+
+def _lowest_with_symmetry(saddle: Any, lowest: Any) -> Any:
+    """With a stretched bond the iteration may end on an excited state, such as the ions Li⁻ and H⁺."""
+    field = saddle
+    with contextlib.suppress(RuntimeError):  # PySCF finds no point group for atoms that nearly have one
+        mole = saddle.mol.copy().build(symmetry=True)
+        # The second start shows whether `lowest` has the symmetry itself, where the first ends in another minimum.
+        for density in (None, lowest.make_rdm1()):
+            symmetric = _stable(_converged(mole, density))
+            field = symmetric if _is_lower(symmetric, field) else field
+    return field
 
 
 def _converged(mole: Any, density: Array | None) -> Any:

@@ -191,7 +191,13 @@ def test_a_stretched_bond_does_not_end_on_the_ions():
     field = scf.RHF(gto.M(atom="Li 0 0 0; H 0 0 8", verbose=0))
     covalent = field.newton().run(scf.RHF(gto.M(atom="Li 0 0 0; H 0 0 5", verbose=0)).run().make_rdm1()).e_tot
     # There are two minima close together. From its own start, PySCF ends at -7.36.
-    assert covalent - 1e-3 < Molecule("Li 0 0 0; H 0 0 8").hartree_fock_energy < covalent + 1e-7 < -7.55
+    for nudge in np.arange(8) * 1e-9:  # enough to send the iteration elsewhere
+        energy = Molecule(f"Li 0 0 0; H 0 0 {8 + nudge}").hartree_fock_energy
+        assert covalent - 1e-3 < energy < covalent + 1e-7 < -7.55
+
+
+def test_a_stretched_bond_ends_on_the_same_minimum_every_time():
+    assert np.ptp([Molecule("Li 0 0 0; H 0 0 8").hartree_fock_energy for _ in range(8)]) < 1e-10
 
 
 def test_a_lower_solution_that_breaks_the_symmetry_is_told_and_can_be_had():
