@@ -197,7 +197,7 @@ def test_a_stretched_bond_does_not_end_on_the_ions():
 
 
 def test_a_stretched_bond_ends_on_the_same_minimum_every_time():
-    assert np.ptp([Molecule("Li 0 0 0; H 0 0 8").hartree_fock_energy for _ in range(8)]) < 1e-10
+    assert len({Molecule("Li 0 0 0; H 0 0 8").hartree_fock_energy for _ in range(6)}) == 1
 
 
 def test_a_lower_solution_that_breaks_the_symmetry_is_told_and_can_be_had():
