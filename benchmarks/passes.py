@@ -4,11 +4,11 @@ python benchmarks/passes.py
 """
 
 import numpy as np
+import runners
+import workloads
 from timing import medians, seconds
-from vqe import hardware_efficient
 
 import tracer
-from blocks import apply, expect, zero_state
 
 
 def repetitive_program(ops):
@@ -35,17 +35,14 @@ def time_passes():
 
 
 def time_policies():
-    def cost(x):
-        circuit, operator = hardware_efficient(8, iter(x))
-        return expect(operator, apply(zero_state(8), circuit))
-
-    x = np.random.default_rng(0).uniform(0, 2 * np.pi, 264)
+    work = workloads.make("hea_8")
+    cost, x = runners.cost_of(work), np.array(work["parameters"])
     tracer.jit(np.sin)(x)  # starts XLA
     functions = {policy: tracer.jit(cost, fuse=False, inline=policy) for policy in ("always", "auto", "never")}
     firsts = [seconds(lambda function=function: function(x)) for function in functions.values()]
     runs = medians(*(lambda function=function: function(x) for function in functions.values()))
     for policy, first, run in zip(functions, firsts, runs):
-        print(f"344 gates one by one, inline={policy:6}: compiles in {first:.2f} s, runs in {1e3 * run:.3f} ms")
+        print(f"hea_8 gate by gate, inline={policy:6}: compiles in {first:.2f} s, runs in {1e3 * run:.3f} ms")
     outlined = tracer.code_hlo(cost, x, fuse=False, inline="never")
     again = outlined.transform("inline{policy=always},symbol-dce,outline")
     print(

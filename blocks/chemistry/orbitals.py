@@ -14,7 +14,6 @@ from blocks.circuits.values import Array
 from blocks.extras import require
 
 _DEGENERATE = 1e-7  # hartree
-_MOST_ORBITALS_ON_ONE_THREAD = 100
 # Families whose potentials PySCF may keep under another name, and the first atomic number that has one.
 _VALENCE_ONLY = {"^(gth|ccecp|bfd)|z[-_]?pp": 3, "def2": 37}
 
@@ -63,16 +62,12 @@ def hartree_fock(mole: Any, guess: Any = None, break_symmetry: bool = False) -> 
 
     `guess` is that of a geometry nearby.
     """
-    # PySCF's threads add up in any order, and with a stretched bond that rounding decides where the iteration ends.
-    threads = 1 if mole.nao <= _MOST_ORBITALS_ON_ONE_THREAD else None
-    with require("pyscf", "chemistry").lib.with_omp_threads(threads):
-        field = _converged(mole, None if guess is None else guess.make_rdm1())
-        if not field.converged:
-            raise ValueError(
-                "Hartree–Fock did not converge: check the geometry, which is in Å, the charge and the spin"
-            )
-        lowest = _stable(field)
-        field = field if lowest is field else _lowest_with_symmetry(field, lowest)
+    field = _converged(mole, None if guess is None else guess.make_rdm1())
+    if not field.converged:
+        raise ValueError("Hartree–Fock did not converge: check the geometry, which is in Å, the charge and the spin")
+    if (lowest := _stable(field)) is field:
+        return field
+    field = _lowest_with_symmetry(field, lowest)
     if not _is_lower(lowest, field):
         return field
     if not break_symmetry:

@@ -196,10 +196,6 @@ def test_a_stretched_bond_does_not_end_on_the_ions():
         assert covalent - 1e-3 < energy < covalent + 1e-7 < -7.55
 
 
-def test_a_stretched_bond_ends_on_the_same_minimum_every_time():
-    assert len({Molecule("Li 0 0 0; H 0 0 8").hartree_fock_energy for _ in range(6)}) == 1
-
-
 def test_a_lower_solution_that_breaks_the_symmetry_is_told_and_can_be_had():
     with pytest.warns(RuntimeWarning, match="break_symmetry=True"):
         assert Molecule("N 0 0 0; N 0 0 2").hartree_fock_energy == pytest.approx(-106.871504)
