@@ -6,7 +6,7 @@ python benchmarks/passes.py
 import numpy as np
 import runners
 import workloads
-from timing import medians, seconds
+from timing import seconds
 
 import tracer
 
@@ -38,11 +38,7 @@ def time_policies():
     work = workloads.make("hea_8")
     cost, x = runners.cost_of(work), np.array(work["parameters"])
     tracer.jit(np.sin)(x)  # starts XLA
-    functions = {policy: tracer.jit(cost, fuse=False, inline=policy) for policy in ("always", "auto", "never")}
-    firsts = [seconds(lambda function=function: function(x)) for function in functions.values()]
-    runs = medians(*(lambda function=function: function(x) for function in functions.values()))
-    for policy, first, run in zip(functions, firsts, runs):
-        print(f"hea_8 gate by gate, inline={policy:6}: compiles in {first:.2f} s, runs in {1e3 * run:.3f} ms")
+    print(tracer.compare(cost, x, xla=True, timing=True))
     outlined = tracer.code_hlo(cost, x, fuse=False, inline="never")
     again = outlined.transform("inline{policy=always},symbol-dce,outline")
     print(
