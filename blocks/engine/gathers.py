@@ -83,19 +83,19 @@ def moves_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tup
 
 
 def transposed_place(places: Array, bits: int, row_bits: int) -> Array:
-    """Where an element goes when the state's rows become its columns. Far bits, above the local `bits`, stay."""
+    """Where an element goes when the rows of each tile of 2^`bits` elements become its columns."""
     local = places & (1 << bits) - 1
     return places ^ local | local >> row_bits | (local & (1 << row_bits) - 1) << bits - row_bits
 
 
-def undoing_columns(moves: Moves, width: int, parts: int) -> Array:
+def undoing_columns(moves: Moves, parts: int, bits: int, row_bits: int) -> Array:
     """For each step but the last, the map of single elements that takes the state back to its end.
 
-    There the state is transposed, unless the step is one of phases.
+    There each tile of 2^`bits` elements is transposed, unless the step is one of phases.
     """
     columns = np.hstack([np.ones((len(moves.backward), parts - 1), int), parts * moves.backward])[1:]
-    bits, row_bits, is_transposed = columns.shape[1], width + parts - 1, ~moves.has_phases[:-1, None]
-    columns = np.where(is_transposed, np.roll(columns, -row_bits, 1), columns)
+    is_transposed = ~moves.has_phases[:-1, None]
+    columns[:, :bits] = np.where(is_transposed, np.roll(columns[:, :bits], -row_bits, 1), columns[:, :bits])
     return np.vstack(
         [np.where(is_transposed[1:], transposed_place(columns[:-1], bits, row_bits), columns[:-1]), columns[-1:]]
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits.values import Array
-from blocks.engine import gathers, indices, phases
+from blocks.engine import gathers, indices, phases, tiles
 from blocks.engine.costs import is_small_product
 from blocks.engine.gathers import Gather, Moves
 
@@ -42,6 +42,7 @@ class Sweep:
         self._devices, self._local = (1 << far,) if far else (), moves.forward.shape[1]
         self._parts = 2 if dtype.kind == "c" else 1
         self._row = self._parts << width
+        self._tiles = () if far else tiles.leading_shape(self._local, width, dtype)
         self._index_dtype = indices.index_dtype(2 << self._local + far)
         self._times = _summed_product if is_small_product(self._local + far, width) else np.matmul
 
@@ -84,9 +85,10 @@ class Sweep:
         if weights is not None:
             conditions, columns, undoing = self._conditions()[:-1], None, None
             if final is not None:
-                columns, extra = self._elements(final, (self._row, -1)), self._parts - 1
-                places = gathers.transposed_place(conditions, self._local + extra, self._width + extra)
-                undoing = gathers.gather_of(gathers.undoing_columns(moves, self._width, self._parts)), _if_any(places)
+                columns = self._elements(final, (*self._tiles, self._row, -1))
+                bits = [size.bit_length() - 1 for size in (self._row * columns.shape[-1], self._row)]
+                places = gathers.transposed_place(conditions, *bits)
+                undoing = gathers.gather_of(gathers.undoing_columns(moves, self._parts, *bits)), _if_any(places)
             tables = map(_if_any, (moves.exchanges[1:], conditions, moves.has_phases[:-1]))
             steps = weights, gather.of(slice(1, None)), *tables, undoing, stored
             (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True)
@@ -103,8 +105,10 @@ class Sweep:
             )
 
         def undo_matrix() -> Any:
-            before: Array = None if undoing is None else _where_met(undoing[1], self._times(matrix, columns), columns)
-            gradient = self._times(before if kept is None else kept.mT, _where_met(condition, later, 0))
+            is_tiled = self._tiles and kept is None
+            undo, contract = (tiles.matrix_times, tiles.times_rows) if is_tiled else (self._times, self._times)
+            before: Array = None if undoing is None else _where_met(undoing[1], undo(matrix, columns), columns)
+            gradient = contract(before if kept is None else kept.mT, _where_met(condition, later, 0))
             earlier = _where_met(condition, self._times(later, matrix.T), later)
             return (before, earlier), Weights(gradient, None if form is None else np.zeros_like(form))
 
@@ -119,7 +123,7 @@ class Sweep:
     def _conditions(self) -> Array:
         return (self._parts * self._moves.conditions).astype(self._index_dtype)
 
-    def _elements(self, vector: Array, shape: tuple[int, int]) -> Array:
+    def _elements(self, vector: Array, shape: tuple[int, ...]) -> Array:
         elements = np.stack([vector.real, vector.imag], -1) if self._parts == 2 else vector
         elements = elements.reshape(*self._devices, *shape)
         return tracer.split(elements) if self._devices else elements

@@ -9,7 +9,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import blocks
 import tracer
-from blocks.engine import planner
+from blocks.engine import planner, tiles
 from tests.oracles import assert_same, finite_differences, sample
 
 # By Qiskit's name for each, with the controls first.
@@ -128,6 +128,45 @@ def test_the_first_steps_from_a_basis_state_make_a_product(nqubits, start, count
     monkeypatch.setattr(planner, "_FEWEST_FOR_OPENING", 0)
     assert_like_qiskit(nqubits, lambda x: scattered(nqubits, x, count), start, pipeline="fuse-gates{width=3}")
     assert sorted(qubit for step in plans[0].steps for qubit in step.fresh) == list(range(nqubits))
+
+
+@pytest.fixture
+def tiled(monkeypatch):
+    """The shapes of the tiled states. Small ones are tiled too."""
+    found, times_rows = [], tiles.times_rows
+    monkeypatch.setattr(tiles, "_SMALLEST_STATE_BYTES", 0)
+    monkeypatch.setattr(tiles, "_COLUMN_BITS", 3)
+    monkeypatch.setattr(tiles, "times_rows", lambda *pair: found.append(pair[0].shape) or times_rows(*pair))
+    monkeypatch.setattr(tracer, "platform", lambda: "cpu")
+    return found
+
+
+@pytest.mark.parametrize(
+    ("kind", "width", "shape"), [("any", 2, (32, 8, 8)), ("any", 4, (8, 32, 8)), ("real", 3, (16, 8, 8))]
+)
+def test_a_state_goes_back_in_tiles(kind, width, shape, tiled):
+    def rows(x):
+        gates = [row for row in scattered(10, x, 90) if kind == "any" or row[0] in ("ry", "h", "cz", "cx")]
+        return [*gates[:40], ("mcx", [9, 1, 5, 3, 7, 0]), *gates[40:]]
+
+    assert_like_qiskit(10, rows, pipeline=f"fuse-gates{{width={width}}}")
+    assert tiled == [shape]
+
+
+def test_tiles_between_phases(tiled, plans):
+    assert_like_qiskit(10, lambda x: diagonal_layers(10, x))
+    assert tiled and any(step.phases for step in plans[0].steps)
+
+
+def test_a_batch_of_tiled_states(tiled):
+    def cost(x):
+        state = blocks.apply(blocks.zero_state(10), ours(10, scattered(10, x, 90)))
+        return blocks.expect(blocks.pauli(10, "ZZ"), state)
+
+    points = sample((2, 3))
+    expected = np.stack([finite_differences(cost, x) for x in points])
+    np.testing.assert_allclose(tracer.vmap(tracer.grad(cost))(points), expected, atol=1e-7)
+    assert tiled and abs(expected).min() > 1e-5
 
 
 def test_many_controls_on_a_small_real_state():
