@@ -34,6 +34,7 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
         traced = jax.jit(lambda *arrays: function(*arrays), keep_unused=True).trace(*types)
         # By default JAX turns large constants into arguments that only it knows how to fill.
         lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
+    _forget_lowering(traced.jaxpr)
     if editing.calls_python(lowered):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
     program.ops_left -= editing.op_counts(lowered).total()  # the call that follows raises if none are left
@@ -54,6 +55,14 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
     for added in list(program.module.body.operations)[earlier:]:
         _restore_own_calls(added.operation)
     return Function(entry)
+
+
+def _forget_lowering(jaxpr: Any) -> None:
+    """With `keep_unused`, a cache of JAX's holds its own weak key, and so keeps the module and its context."""
+    if jax.__version_info__ < (0, 13):  # the cache is private, so later releases may not have it
+        from jax._src.interpreters import pxla
+
+        pxla._dce_jaxpr.evict_weakref(jaxpr)
 
 
 def call_unchanged(function: ir.Operation, *arrays: Any) -> list[Any]:

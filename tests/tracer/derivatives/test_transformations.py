@@ -1,7 +1,9 @@
+import gc
 import itertools
 
 import numpy as np
 import pytest
+from jax.extend.mlir import ir
 
 import tracer
 from tests.oracles import assert_same, finite_differences, sample
@@ -224,3 +226,13 @@ def test_the_larger_of_two_complex_numbers_has_a_derivative():
 
     x = sample((2, 4))
     np.testing.assert_allclose(tracer.grad(function)(x), finite_differences(function, x), atol=1e-8)
+
+
+def test_a_gradient_leaves_no_module_behind():
+    def modules_after(factors):
+        for factor in factors:
+            assert tracer.grad(lambda x: factor * x * x)(1.0) == 2 * factor  # noqa: B023
+        gc.collect()
+        return sum(type(item) is ir.Module for item in gc.get_objects())
+
+    assert modules_after([2.0]) >= modules_after([3.0, 4.0, 5.0])
