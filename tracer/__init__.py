@@ -17,6 +17,7 @@ from tracer.execution.module import Module
 from tracer.execution.options import Options, active_report, tracing_passes
 from tracer.execution.transformations import grad, hessian, hlo_call, jacobian, jax_call, jvp, value_and_grad, vjp, vmap
 from tracer.execution.xla import compile_count
+from tracer.files import saving
 from tracer.kernels.bundle import Bundle
 from tracer.kernels.kernel import is_kernel, kernel
 from tracer.passes import CSE, CancelTransposes, Inline, ModulePass, Outline, SymbolDCE, TracingPass, register_pass
@@ -86,6 +87,7 @@ __all__ = [
     "register_pass",
     "require",
     "require_memory",
+    "saving",
     "scan",
     "split",
     "take_shards",

@@ -3,13 +3,13 @@
 import json
 import os
 import typing
-import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import tracer
 from blocks.circuits.values import Array
 from blocks.variational.result import Status, VQEResult
 
@@ -36,8 +36,8 @@ class Checkpoint:
         self, path: str | os.PathLike[str], settings: dict[str, Any], energies: Callable[[Array], Array]
     ) -> None:
         self.path, self._settings, self._energies = Path(path).expanduser(), settings, energies
-        if not self.path.parent.is_dir():
-            raise FileNotFoundError(f"the checkpoint's folder {self.path.parent} does not exist")
+        if not (folder := self.path.resolve().parent).is_dir():
+            raise FileNotFoundError(f"the checkpoint's folder {folder} does not exist")
 
     def probe_near(self, x0: Array) -> None:
         """Needed before a write. Every process of a mesh must take part."""
@@ -56,15 +56,8 @@ class Checkpoint:
             **{f"history_{number}": start.history for number, start in enumerate(starts)},
             **{f"carry_{number}": array for number, array in enumerate(carry)},
         }
-        partial = self.path.with_name(f"{self.path.name}.{uuid.uuid4().hex}.partial")
-        try:
-            with partial.open("wb") as file:
-                np.savez(file, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with tracer.saving(self.path) as file:
+            np.savez(file, **arrays)
 
     def read(self, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
         """The starts, and a carry that is typed `like` this one."""

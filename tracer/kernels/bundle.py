@@ -10,11 +10,9 @@ import hashlib
 import inspect
 import json
 import os
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import jax.extend.mlir
@@ -26,6 +24,7 @@ from tracer.errors import ModuleError, TraceError
 from tracer.execution import lowering
 from tracer.execution.module import Module
 from tracer.execution.options import Options
+from tracer.files import saving
 from tracer.ir import editing, merging, parsing
 from tracer.kernels import conventions
 from tracer.kernels.kernel import Kernel, Launchable
@@ -161,15 +160,10 @@ class Bundle:
         texts = (kernel.module.text() for kernel in self)  # serialising would rewrite the module itself
         artifacts = [jax.extend.mlir.serialize_portable_artifact(text, _STABLEHLO_VERSION, True) for text in texts]
         kernels = [k.description | {"sha256": _digest(k.description, data)} for k, data in zip(self, artifacts)]
-        with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
-            draft = Path(folder, "bundle")
-            with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr(
-                    _MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "kernels": kernels}, indent=1)
-                )
-                for number, artifact in enumerate(artifacts):
-                    archive.writestr(f"{number}.mlirbc", artifact)
-            draft.replace(path)
+        with saving(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(_MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "kernels": kernels}, indent=1))
+            for number, artifact in enumerate(artifacts):
+                archive.writestr(f"{number}.mlirbc", artifact)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: Any = None) -> Bundle:
