@@ -19,7 +19,7 @@ def scalar(item: Any, role: str) -> Array:
     """`item` as a number that later writes to an array cannot change."""
     if type(item) is float:
         return item
-    if type(item) is tracer.TracedArray and item.kind != "array" and item.dtype.kind == "f" and tracer.is_traced(item):
+    if tracer.is_traced(item) and item.kind != "array" and item.dtype.kind == "f":
         return item
     if not is_number(item):
         found = f"an array of shape {item.shape}" if hasattr(item, "shape") else repr(item)

@@ -63,7 +63,7 @@ def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, An
     shape: Shape = ()
     dtype = None
     for item in inputs:
-        if type(item) is TracedArray:
+        if isinstance(item, TracedArray):
             if (
                 item.buffer.known is not None
                 or (item.kind == "number" and item.buffer.dtype.char != "d")
@@ -81,7 +81,7 @@ def _call_directly(ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, An
         return None
     values = []
     for item in inputs:
-        value = item.read() if type(item) is TracedArray else ops.constant(item, dtype, shape)
+        value = item.read() if isinstance(item, TracedArray) else ops.constant(item, dtype, shape)
         values.append(value if value.shape else ops.broadcast(value, shape))
     if not options:
         return wrap(ops.elementwise(name, values))
@@ -114,7 +114,7 @@ def _elementwise(
     shape = _broadcast_shapes([*items, *out, *([] if where is True else [operands.operand(where)])])
     mask = None if where is True else operands.value_of(operands.operand(where), ops.BOOL, shape)
     for item, wanted in zip(items, dtypes):
-        if type(item) is TracedArray:  # NumPy itself refuses a plain int, as it converts it
+        if isinstance(item, TracedArray):  # NumPy itself refuses a plain int, as it converts it
             overflow.check_operand(item, wanted)
     values = [operands.value_of(item, wanted, shape) for item, wanted in zip(items, dtypes)]
     if mask is not None:  # what the other elements compute may be NaN, which must not reach a gradient

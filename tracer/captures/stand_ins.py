@@ -8,7 +8,6 @@ import builtins
 import collections
 import contextlib
 import functools
-import math
 import operator
 import sys
 import threading
@@ -18,11 +17,11 @@ from typing import Any
 
 import numpy as np
 
-from tracer.arrays import dispatch
+from tracer.arrays import dispatch, python_math
 from tracer.captures.reach import MISSING, Reach
 from tracer.captures.slots import variables
 from tracer.errors import TraceError
-from tracer.tracing.array import TracedArray, is_python_number, is_traced
+from tracer.tracing.array import is_python_number, is_traced
 from tracer.tracing.frames import is_tracing
 
 RANDOM_NUMBERS = (
@@ -32,15 +31,6 @@ RANDOM_NUMBERS = (
 
 _MODULES = {"numpy", "numpy.linalg", "numpy.fft", "numpy.random", "math"}
 _FUNCTION_TYPES = (types.FunctionType, types.BuiltinFunctionType, type(np.sum))
-_MATH_NAMES = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp expm1 log2 log10 log1p sqrt cbrt"
-_MATH: dict[Any, Callable[..., Any]] = {
-    **{getattr(math, name): getattr(np, name) for name in _MATH_NAMES.split()},
-    **{getattr(math, name): getattr(np, name) for name in ("fabs", "hypot", "copysign", "isnan", "isinf", "isfinite")},
-    math.log: lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
-    math.pow: np.float_power,
-    math.floor: lambda x: np.floor(x).astype(np.int64),
-    math.ceil: lambda x: np.ceil(x).astype(np.int64),
-}
 
 
 class _Module(types.ModuleType):
@@ -107,7 +97,7 @@ def _has_stand_in(item: Any) -> bool:
         return False
     module = str(item.__module__)  # which a wrapper of a NumPy function copies
     is_numpys = module.partition(".")[0] == "numpy" and vars(sys.modules[module]).get(item.__name__) is item
-    return is_numpys or item in _MATH
+    return is_numpys or item in python_math.FUNCTIONS
 
 
 def _stand_in(item: Any) -> Any:
@@ -121,11 +111,11 @@ def _stand_in(item: Any) -> Any:
 def _function_stand_in(item: Any) -> Any:
     @functools.wraps(item)
     def function(*args: Any, **kwargs: Any) -> Any:
-        if item not in _MATH:
+        if item not in python_math.FUNCTIONS:
             return dispatch.call(item, *args, **kwargs) if is_tracing() else item(*args, **kwargs)
         if not any(map(is_traced, args)):
             return item(*args, **kwargs)
-        return _MATH[item](*(arg.item() if isinstance(arg, TracedArray) else arg for arg in args)).item()
+        return python_math.call(item, *args)
 
     return function
 

@@ -16,11 +16,10 @@ _SEQUENCES = (list, tuple)
 
 def holds_traced(item: Any) -> bool:
     """Whether `item` is traced, or is a nest of sequences with something traced in it."""
-    kind = type(item)
-    if kind is TracedArray:
+    if isinstance(item, TracedArray):
         return item.buffer.known is None
-    if kind is slice:
-        return TracedArray in (type(item.start), type(item.stop)) and holds_traced((item.start, item.stop))
+    if type(item) is slice:
+        return is_traced(item.start) or is_traced(item.stop)
     if isinstance(item, _SEQUENCES):
         for part in item:
             if type(part) is not int and holds_traced(part):
