@@ -13,6 +13,16 @@ _STEPS_IN_PHASES = 3.5
 _LONGEST_PRODUCT = 64
 
 
+class Turn(NamedTuple):
+    """The time of one turn of a sector's loop."""
+
+    fixed: float
+    amplitude: float
+
+    def of(self, count: int) -> float:
+        return self.fixed + self.amplitude * count
+
+
 class Costs(NamedTuple):
     """Nanoseconds, for an energy and its gradient in complex128."""
 
@@ -20,6 +30,8 @@ class Costs(NamedTuple):
     amplitude: dict[int, float]  # in a step, by the width
     slice: dict[int, float]  # of a product, by its width
     factor: float  # for each slice of a batch's longest product
+    whole_turn: Turn  # on all of a sector
+    listed_turn: Turn  # on a list of its amplitudes
 
     def of_step(self, nqubits: int, width: int) -> float:
         return self.step + _at(self.amplitude, width) * 2.0**nqubits
@@ -34,11 +46,28 @@ class Costs(NamedTuple):
         return self._replace(amplitude=amplitude, slice={width: cost / 3 for width, cost in self.slice.items()})
 
 
-COSTS = {
-    "cpu": Costs(1500, {2: 3.4, 3: 3.1, 4: 4.4, 5: 7.2}, {1: 50, 2: 300, 3: 900, 4: 5500, 5: 20000}, 2000),
-    # Not measured: from the bandwidth, arithmetic rate and launch time of a data-centre GPU.
-    "gpu": Costs(40000, {2: 0.09, 3: 0.09, 4: 0.09, 5: 0.1, 6: 0.15}, {1: 1, 2: 1, 3: 5, 4: 20, 5: 100, 6: 500}, 30000),
-}
+_CPU = Costs(
+    step=1500,
+    amplitude={2: 3.4, 3: 3.1, 4: 4.4, 5: 7.2},
+    slice={1: 50, 2: 300, 3: 900, 4: 5500, 5: 20000},
+    factor=2000,
+    whole_turn=Turn(300, 3.5),
+    listed_turn=Turn(825, 8.75),
+)
+# These are calculated from the bandwidth, arithmetic rate and launch time of a data-centre GPU, and not measured.
+_GPU = Costs(
+    step=40000,
+    amplitude={2: 0.09, 3: 0.09, 4: 0.09, 5: 0.1, 6: 0.15},
+    slice={1: 1, 2: 1, 3: 5, 4: 20, 5: 100, 6: 500},
+    factor=30000,
+    whole_turn=Turn(25000, 0.05),
+    listed_turn=Turn(35000, 0.1),
+)
+
+
+def costs_on(platform: str) -> Costs:
+    """Any accelerator is taken to be like a GPU."""
+    return _CPU if platform == "cpu" else _GPU
 
 
 def is_small_product(nqubits: int, width: int) -> bool:

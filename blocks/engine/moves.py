@@ -13,11 +13,12 @@ import numpy as np
 import tracer
 from blocks.circuits.values import Array
 from blocks.engine import indices
+from blocks.engine.costs import costs_on
 from blocks.engine.products import numbered
 from blocks.engine.sector import Move, Sector
 
-# A turn takes as long as this many amplitudes of the whole sector. With lists, it and each amplitude take longer.
-_TURN_COST, _LISTED_TURN_COST, _LISTED_COST = 100, 250, 2.5
+# Tables of the whole sector with more entries than this are not made where most of them would be idle.
+_LARGEST_IDLE_TABLES = 1 << 24
 
 
 class _Tables(NamedTuple):
@@ -82,12 +83,14 @@ def _turns(moves: Sequence[Move], basis: Array, length: int, dtype: Any) -> tupl
 
 
 def _best_length(counts: Sequence[int], size: int) -> int:
-    """Of the lists, or 0 for none. A longer move takes several turns."""
+    """The fastest length of list, or 0 to work on the whole sector. A move on more amplitudes takes several turns."""
+    costs = costs_on(tracer.platform())
+    is_wasteful = len(counts) * size > max(4 * sum(counts), _LARGEST_IDLE_TABLES)
 
     def cost(length: int) -> float:
         if not length:
-            return len(counts) * (size + _TURN_COST)
-        return float(np.ceil(np.divide(counts, length)).sum() * (_LISTED_COST * length + _LISTED_TURN_COST))
+            return math.inf if is_wasteful else len(counts) * costs.whole_turn.of(size)
+        return float(np.ceil(np.divide(counts, length)).sum() * costs.listed_turn.of(length))
 
     return min([0, *(2 * math.ceil(max(counts) * 0.8**power / 2) for power in range(24))], key=cost)
 

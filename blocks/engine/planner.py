@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from blocks.engine import exchanges, products, schedule
-from blocks.engine.costs import COSTS, best_limits, estimate
+from blocks.engine.costs import best_limits, costs_on, estimate
 from blocks.engine.nodes import Node, has_cnot_form, through_cnots
 from blocks.engine.products import Product
 from blocks.engine.schedule import Run, Step, Strategy
@@ -29,8 +29,7 @@ def plan(
     far, is_real = exchanges.far_count(nqubits, devices), from_basis_state and all(node.gate.is_real for node in nodes)
     opens = from_basis_state and nqubits >= _FEWEST_FOR_OPENING and not far
     allows_phases = nqubits >= _FEWEST_FOR_PHASES and not (far or is_real)
-    costs = COSTS.get(platform, COSTS["gpu"])
-    costs = costs.for_real() if is_real else costs
+    costs = costs_on(platform).for_real() if is_real else costs_on(platform)
     local, narrowest = nqubits - far, max(len(node.qubits) for node in nodes)
     widths = sorted({min(max(option, narrowest), local - far) for option in ([width] if width else costs.amplitude)})
     runs = schedule.runs_of(nodes)

@@ -17,11 +17,9 @@ from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.paulis import ROUNDING
 from blocks.circuits.values import Array
 from blocks.engine import subspace
-from blocks.engine.costs import COSTS
+from blocks.engine.costs import costs_on
 
 _MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
-# Nanoseconds on a CPU, for an energy and its gradient.
-_MOVE_COST, _AMPLITUDE_COST = 300, 3.5
 _NARROW_MOVES_IN_A_STEP = 5
 
 
@@ -137,7 +135,8 @@ def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
     """The size of sector at which the moves take as long as steps on the whole state would."""
     is_wide = [(group[0].x | group[0].z).bit_count() > 2 for group in groups]
     steps_per_move = np.mean(np.where(is_wide, 1, 1 / _NARROW_MOVES_IN_A_STEP))
-    return float((steps_per_move * COSTS["cpu"].of_step(nqubits, 4) - _MOVE_COST) / _AMPLITUDE_COST)
+    costs = costs_on(tracer.platform())
+    return float((steps_per_move * costs.of_step(nqubits, 4) - costs.whole_turn.fixed) / costs.whole_turn.amplitude)
 
 
 def _is_small_constant(leaf: Placed) -> bool:
