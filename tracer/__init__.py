@@ -28,6 +28,7 @@ from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import is_tracing, outside_any_trace
 from tracer.tracing.introspection import is_in_scope, limit_batch, linear_form, platform, require
+from tracer.tracing.jax_settings import jax_settings
 from tracer.tracing.trees import Static
 
 __version__ = "0.2.0"
@@ -74,6 +75,7 @@ __all__ = [
     "is_tracing",
     "jacobian",
     "jax_call",
+    "jax_settings",
     "jit",
     "jvp",
     "kernel",

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+import tracer
 from blocks.circuits.values import Array
 from blocks.extras import require
 from blocks.variational.objective import Function
@@ -13,7 +14,7 @@ from blocks.variational.objective import Function
 
 def first_state(optimizer: Any, points: Array) -> list[Array]:
     """The state at each point, stacked."""
-    with jax.enable_x64(True):
+    with tracer.jax_settings():
         states = [_arrays(optimizer.init(jax.numpy.asarray(x))) for x in points]
         return [np.stack(arrays) for arrays in zip(*states)]
 

@@ -15,6 +15,7 @@ from tracer.execution.xla import Executable
 from tracer.tracing import calls, trees
 from tracer.tracing.calls import Arguments
 from tracer.tracing.concrete import ConcreteArray
+from tracer.tracing.jax_settings import jax_settings
 
 _MOST_OVERLAPS = 256
 
@@ -99,7 +100,7 @@ class CompiledCall:
             return np.asarray(array)
         if self._is_placed_by_arguments or array.sharding == sharding:
             return array
-        with jax.enable_x64(True):
+        with jax_settings():
             return jax.device_put(array, sharding)
 
     def _results(self, outputs: list[Any]) -> list[Any]:

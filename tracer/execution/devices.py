@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tracer.errors import ModuleError
 from tracer.tracing import trees
 from tracer.tracing.concrete import ConcreteArray
+from tracer.tracing.jax_settings import jax_settings
 
 
 def find_device(device: Any) -> Any:
@@ -67,7 +68,7 @@ def to_device(tree: Any, device: Any = None) -> Any:
             jax.device_put(array, target if array.ndim >= len(getattr(target, "spec", ())) else whole(target))
         )
 
-    with jax.enable_x64(True):
+    with jax_settings():
         return trees.map_leaves(put, tree)
 
 

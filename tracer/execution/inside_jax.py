@@ -37,7 +37,7 @@ class Opaque:
     def __init__(self, function: Callable[..., list[Any]], reach: Reach, options: Options) -> None:
         self._function, self.reach, self.options = function, reach, options
         itself: Any = weakref.proxy(self)  # Python cannot collect a cycle that goes through JAX's caches
-        self.eager = jax.jit(functools.partial(_run, opaque=itself))
+        self.eager = jax.jit(functools.partial(_run, opaque=itself), static_argnames="platform")
         self._modules: dict[Any, ir.Module] = {}
         self._derived: dict[Any, Opaque] = {}
 
@@ -45,18 +45,21 @@ class Opaque:
         """Being callable, it is not kept alive by JAX's caches."""
         return self._function(*arrays)
 
-    def module(self, arrays: Sequence[Any]) -> ir.Module:
-        types = tuple((array.shape, array.dtype) for array in arrays)
-        if types not in self._modules:
+    def module(self, arrays: Sequence[Any], platform: str | None = None) -> ir.Module:
+        """`platform` is the one that JAX is lowering for, once that is known."""
+        types, device = tuple((array.shape, array.dtype) for array in arrays), self.options.device
+        if platform is not None and platform_of(platform) != platform_of(device):
+            device = platform
+        if (key := (types, platform_of(device))) not in self._modules:
 
             def body(values: list[Value]) -> list[Value]:
                 return [operands.value_of(result) for result in self(*map(wrap, values))]
 
-            module = lowering.lower(body, types, self.reach, self.options)
-            if xla_faults.IS_AFFECTED and platform_of(self.options.device) == "cpu":
+            module = lowering.lower(body, types, self.reach, self.options, device)
+            if xla_faults.IS_AFFECTED and platform_of(device) == "cpu":
                 xla_faults.keep_nans(module)
-            self._modules[types] = module
-        return self._modules[types]
+            self._modules[key] = module
+        return self._modules[key]
 
     def derived(self, key: Any, function: Callable[..., list[Any]]) -> "Opaque":
         return self._derived.setdefault(key, Opaque(function, self.reach, self.options))
@@ -72,13 +75,31 @@ def _result_types(*arrays: Any, opaque: Opaque) -> list[Any]:
     return types[:-1] if convention_of(entry).errors else types
 
 
-def _run(*arrays: Any, opaque: Opaque) -> list[Any]:
-    module = opaque.module(arrays)
+def _run_eagerly(*arrays: Any, opaque: Opaque) -> Any:
+    placed = (array.addressable_shards[0].device for array in arrays if getattr(array, "committed", False))
+    with jax.disable_jit(False):  # a module can only run as part of a compiled program
+        return opaque.eager(*arrays, platform=platform_of(next(placed, None)))
+
+
+def _lower(context: Any, *values: ir.Value, opaque: Opaque, platform: str | None = None) -> Any:
+    outer = context.module_context
+    is_for_elsewhere = outer.lowering_parameters.for_export or (
+        outer.backend is not None and {*map(platform_of, outer.platforms)} != {platform_of(outer.backend)}
+    )
+    run = functools.partial(_run, opaque=opaque, platform=platform, can_raise=not is_for_elsewhere)
+    return mlir.lower_fun(run)(context, *values)
+
+
+def _run(*arrays: Any, opaque: Opaque, platform: str | None, can_raise: bool = True) -> list[Any]:
+    module = opaque.module(arrays, platform)
     results = xla.run_module(module, *arrays)
     convention = convention_of(editing.entry_point(module))
     if convention.errors:
         report = functools.partial(_raise_error, convention)
         *results, status = results
+        # A program that leaves this process cannot call it back. If NaN cannot show its failure either, it is refused.
+        if not can_raise and all(result.dtype.kind in "fc" for result in results):
+            return [jax.lax.select(status == 0, result, jax.lax.full_like(result, np.nan)) for result in results]
         jax.lax.cond(status != 0, lambda: jax.debug.callback(report, status), lambda: None)
     return list(results)
 
@@ -146,8 +167,10 @@ def _batch(arrays: Sequence[Any], axes: Sequence[Any], *, opaque: Opaque) -> Any
 
 
 _call.def_abstract_eval(_result_types)
-_call.def_impl(lambda *arrays, opaque: opaque.eager(*arrays))
-mlir.register_lowering(_call, mlir.lower_fun(_run))
+_call.def_impl(_run_eagerly)
+mlir.register_lowering(_call, _lower)
+for _platform in ("cpu", "cuda", "rocm", "tpu"):
+    mlir.register_lowering(_call, functools.partial(_lower, platform=_platform), _platform)
 ad.primitive_jvps[_call] = _jvp
 ad.primitive_transposes[_call] = _transpose
 batching.primitive_batchers[_call] = _batch

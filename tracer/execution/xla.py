@@ -13,10 +13,10 @@ from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
 from jax.sharding import NamedSharding
 
-from tracer.errors import ModuleError
-from tracer.execution import devices, memory, xla_faults, xla_tuning
+from tracer.execution import devices, libraries, memory, xla_faults, xla_gpu, xla_tuning
 from tracer.ir import editing, merging, parsing, tensors
 from tracer.ir.convention import convention_of
+from tracer.tracing.jax_settings import jax_settings, settings_for_running
 
 _LARGEST_COPIED = 1 << 16
 _LARGEST_PACK, _PACKED_COUNTS = 1 << 12, range(2, 17)
@@ -42,22 +42,16 @@ def result_types(entry: ir.Operation) -> list[Any]:
     return _array_types(editing.signature(entry).results)
 
 
-@functools.cache
-def _load_lapack() -> None:
-    """Some releases of JAX only find LAPACK when they lower a call to it, and crash on one from elsewhere."""
-    jax.jit(jax.numpy.linalg.cholesky).trace(np.eye(1, dtype=np.float32)).lower(lowering_platforms=("cpu",))
-
-
 def _lower(context: Any, *arguments: ir.Value, get_module: Callable[[], ir.Module]) -> Any:
     module, outer = get_module(), context.module_context
     if xla_faults.IS_AFFECTED and "cpu" in outer.platforms:
         module = parsing.copy_module(module, outer.context)
         xla_faults.separate_updates(module)
-    if editing.calls_python(module):
-        raise ModuleError("the module calls back into the Python process that made it, so it cannot run here")
-    if any(target.startswith("lapack_") for target in editing.custom_call_targets(module)):
-        _load_lapack()
+    libraries.load_for(module)
+    earlier = len(outer.module.body.operations)
     entry = merging.merge(module, outer.module, outer.symbol_table, "program", str)
+    if set(outer.platforms) != {"cpu"}:
+        xla_gpu.adapt(op.operation for op in list(outer.module.body.operations)[earlier:])
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results
 
 
@@ -143,7 +137,7 @@ class Executable:
             function, of_results = functools.partial(_packed, function), [devices.sharding_for(0, device)]
         # A call that fails must leave its arguments as they were, so it cannot be given their memory.
         jitted = jax.jit(function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results)
-        with jax.enable_x64(True):
+        with jax_settings(), libraries.naming_what_is_missing():
             self.compiled = jitted.lower(*inputs).compile(xla_faults.compiler_options(module) | options)
         _count_compilation()
 
@@ -156,7 +150,7 @@ class Executable:
         if not self._fits:
             self.check_memory()
         transposed_arguments, transposed_results, errors = self._convention
-        with jax.enable_x64(True):
+        with settings_for_running():
             if transposed_arguments:
                 arrays = [array.T if i in transposed_arguments else array for i, array in enumerate(arrays)]
             results = self.compiled(*arrays)

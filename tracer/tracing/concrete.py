@@ -7,6 +7,7 @@ import numpy as np
 
 from tracer.errors import at_user_line
 from tracer.ir.tensors import DType, NDArray, Shape
+from tracer.tracing.jax_settings import jax_settings, settings_for_running
 
 
 def check_not_donated(data: jax.Array) -> None:
@@ -58,14 +59,15 @@ class ConcreteArray:
 
     def __copy__(self) -> "ConcreteArray":
         check_not_donated(self.data)
-        with jax.enable_x64(True):
+        with jax_settings():
             return ConcreteArray(self.data.copy())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         if copy is False:
             raise ValueError("a ConcreteArray cannot be viewed without a copy: a later call may reuse its memory")
         check_not_donated(self.data)
-        return np.array(self.data, dtype)
+        with settings_for_running():
+            return np.array(self.data, dtype)
 
     def __getitem__(self, index: Any) -> Any:
         elements = np.asarray(self)

@@ -16,24 +16,28 @@ from tracer.tracing import checks, operands, ops, trees
 from tracer.tracing.array import is_traced, wrap
 from tracer.tracing.frames import Value, current_frame, outside_any_trace
 from tracer.tracing.functions import BY_PRODUCT, PLAIN, Function, Traits, symbol_name
+from tracer.tracing.jax_settings import jax_settings
 
 # While JAX holds it, a call of one of our functions is a custom call with this before the name.
 _OWN_CALL = "tracer.function."
+# By default JAX turns large constants into arguments that only it knows how to fill, and uses ops and libraries that
+# only its own release has.
+_PORTABLE = mlir.LoweringParameters(hoist_constants_as_args=False, for_export=True)
 
 
 def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], traits: Traits = PLAIN) -> Function:
     """Add to the module what JAX makes of a function from flat arrays, typed like `inputs`, to flat arrays."""
     program = current_frame().program
     types = [jax.ShapeDtypeStruct(item.shape, item.dtype) for item in inputs]
+    is_named = isinstance(program.device, str)  # a platform that JAX lowers for, which this machine need not have
     with (
-        jax.enable_x64(True),
-        jax.default_device(program.device),
-        jax.default_matmul_precision("highest"),
+        jax_settings(),
+        jax.default_device(None if is_named else program.device),
         jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())),  # the caller's may have explicit axes
     ):
         traced = jax.jit(lambda *arrays: function(*arrays), keep_unused=True).trace(*types)
-        # By default JAX turns large constants into arguments that only it knows how to fill.
-        lowered = traced.lower(_private_parameters=mlir.LoweringParameters(hoist_constants_as_args=False)).compiler_ir()
+        platforms = (program.device,) if is_named else None
+        lowered = traced.lower(lowering_platforms=platforms, _private_parameters=_PORTABLE).compiler_ir()
     _forget_lowering(traced.jaxpr)
     if editing.calls_python(lowered):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")

@@ -52,4 +52,5 @@ def platform() -> str:
 
 def platform_of(device: Any) -> str:
     device = local_device(device) or jax.default_device.value or jax.local_devices()[0]
-    return str(getattr(device, "platform", device))
+    name = str(getattr(device, "platform", device))
+    return "gpu" if name in ("cuda", "rocm") else name
