@@ -35,6 +35,19 @@ def assert_same(actual, expected):
         assert actual == expected
 
 
+def assert_identical(actual, expected, label=""):
+    """Equal in dtype, shape and every bit, signs of zeros included. Any NaN stands for any other."""
+    if isinstance(expected, tuple | list | dict):
+        assert len(actual) == len(expected)
+        for key in expected if isinstance(expected, dict) else range(len(expected)):
+            assert_identical(actual[key], expected[key], f"{label} {key}")
+        return
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    for found, wanted in (actual.real, expected.real), (actual.imag, expected.imag):
+        np.testing.assert_array_equal(found, wanted, label, strict=True)
+        np.testing.assert_array_equal(np.signbit(found[wanted == 0]), np.signbit(wanted[wanted == 0]), label + " signs")
+
+
 def check(function, *args, **options):
     """The compiled function gives what the plain one does, and does the same to its arguments."""
     plain_args, compiled_args = copy.deepcopy(args), copy.deepcopy(args)

@@ -10,8 +10,7 @@ from jax.extend.mlir import ir
 
 from tracer.derivatives.rules import RULES
 from tracer.errors import TraceError
-from tracer.ir import call_graph, editing, tensors
-from tracer.ir.elementwise import direction_of
+from tracer.ir import call_graph, editing, loops
 from tracer.tracing import foreign
 from tracer.tracing.frames import Program
 
@@ -96,7 +95,7 @@ class Replayer:
                 index = jax.numpy.where(operands[0] < 0, len(op.regions), operands[0])
                 return list(lax.switch(index, [region(number) for number in range(len(op.regions))]))
             case "stablehlo.while":
-                turns = _count_of_turns(op)
+                turns = loops.count_of_turns(op)
                 if turns is None:
                     return lax.while_loop(lambda state: region(0)(*state)[0], lambda state: region(1)(*state), operands)
                 return lax.scan(lambda state, _: (region(1)(*state), None), operands, length=turns)[0]
@@ -107,28 +106,4 @@ class Replayer:
 
 
 def _is_uncounted_loop(op: ir.Operation) -> bool:
-    return op.name == "stablehlo.while" and _count_of_turns(op) is None
-
-
-def _count_of_turns(loop: ir.Operation) -> int | None:
-    """For a loop that counts up by one between constants. Only those have a reverse-mode derivative."""
-    condition, body = editing.body_of(loop, 0), editing.body_of(loop, 1)
-    test = editing.definition(editing.terminator(condition).operands[0])
-    if test is None or test.name != "stablehlo.compare" or direction_of(test) != "LT":
-        return None
-    arguments = list(condition.arguments)
-    if test.operands[0] not in arguments:
-        return None
-    place = arguments.index(test.operands[0])
-    step = editing.definition(editing.terminator(body).operands[place])
-    if step is None or step.name != "stablehlo.add" or step.operands[0] != body.arguments[place]:
-        return None
-    start, stop, stride = map(_integer, (loop.operands[place], test.operands[1], step.operands[1]))
-    return None if start is None or stop is None or stride != 1 else max(stop - start, 0)
-
-
-def _integer(value: ir.Value) -> int | None:
-    op = editing.definition(value)
-    if op is None or op.name != "stablehlo.constant" or tensors.dtype_of(value.type).kind not in "iu":
-        return None
-    return int(tensors.read_constant(op))
+    return op.name == "stablehlo.while" and loops.count_of_turns(op) is None

@@ -92,7 +92,8 @@ def _lower(context: Any, *values: ir.Value, opaque: Opaque, platform: str | None
 
 def _run(*arrays: Any, opaque: Opaque, platform: str | None, can_raise: bool = True) -> list[Any]:
     module = opaque.module(arrays, platform)
-    results = xla.run_module(module, *arrays)
+    # XLA must not see what the caller made the arguments of, or it would merge that with the module's arithmetic.
+    results = xla.run_module(module, *map(jax.lax.optimization_barrier, arrays))
     convention = convention_of(editing.entry_point(module))
     if convention.errors:
         report = functools.partial(_raise_error, convention)

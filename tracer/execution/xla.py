@@ -13,7 +13,7 @@ from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
 from jax.sharding import NamedSharding
 
-from tracer.execution import devices, libraries, memory, xla_faults, xla_gpu, xla_tuning
+from tracer.execution import devices, libraries, memory, xla_algebra, xla_faults, xla_gpu, xla_tuning
 from tracer.ir import editing, merging, parsing, tensors
 from tracer.ir.convention import convention_of
 from tracer.tracing.jax_settings import jax_settings, settings_for_running
@@ -50,8 +50,10 @@ def _lower(context: Any, *arguments: ir.Value, get_module: Callable[[], ir.Modul
     libraries.load_for(module)
     earlier = len(outer.module.body.operations)
     entry = merging.merge(module, outer.module, outer.symbol_table, "program", str)
+    functions = [op.operation for op in list(outer.module.body.operations)[earlier:]]
+    xla_algebra.keep_as_written(entry, functions)
     if set(outer.platforms) != {"cpu"}:
-        xla_gpu.adapt(op.operation for op in list(outer.module.body.operations)[earlier:])
+        xla_gpu.adapt(functions)
     return func.CallOp(editing.signature(entry).results, editing.name_of(entry), list(arguments)).results
 
 
