@@ -8,42 +8,72 @@ from typing import Any
 
 import numpy as np
 
+import tracer
 from blocks.circuits.values import Array
 from blocks.extras import require
 
 _UNARY = {name: getattr(np, name.lower()) for name in ["sin", "cos", "tan", "asin", "acos", "atan", "exp", "log"]}
-_UNARY |= {"Abs": np.abs, "sign": np.sign, "conjugate": np.conj}
+_UNARY |= {"Abs": np.abs, "sign": np.sign, "conjugate": np.conj, "re": np.real, "im": np.imag, "arg": np.angle}
 _BINARY = {"Add": operator.add, "Mul": operator.mul, "Pow": operator.pow}
 # A power of two that is so large that no offset shows in a slope.
 _STEP = 2.0**100
+_SMALL = 2.0**-30
 
 
-def evaluate(expression: Any, values: Mapping[str, Array]) -> Array:
-    """A number, or an expression in the parameters with these names."""
-    symbols = sorted(getattr(expression, "parameters", ()), key=str)
-    if not symbols:
+def is_symbolic(value: Any) -> bool:
+    return bool(getattr(value, "parameters", None))
+
+
+def as_weight(weight: Any) -> Array:
+    if tracer.is_traced(weight):
+        return weight
+    if np.ndim(weight):
+        raise ValueError(f"the weight {weight} is a batch of numbers: convert the operators one by one")
+    try:
+        number = complex(weight)
+    except (TypeError, RuntimeError):
+        raise ValueError(f"the weight {weight} is not a number: bind its parameters first") from None
+    return number if number.imag else number.real
+
+
+def evaluate(expression: Any, values: Mapping[Any, Array]) -> Array:
+    """A number, or an expression in the parameters that are the keys of `values`."""
+    if not is_symbolic(expression):
         if not np.isfinite(number := float(expression)):
             raise ValueError(f"an angle is {number}")
         return number
-    if missing := [symbol.name for symbol in symbols if symbol.name not in values]:
+    # These include parameters that have cancelled: 0 * a + b is a symbol to Qiskit, and has two.
+    symbols = sorted(expression.parameters, key=str)
+    if missing := [symbol.name for symbol in symbols if symbol not in values]:
         raise ValueError(f"a gate's definition has the parameter {missing[0]}, which its circuit does not")
-    if expression.is_symbol():
-        return values[symbols[0].name]
+    if len(symbols) == 1 and expression.is_symbol():
+        return values[symbols[0]]
     # Nearly all are linear, which needs no SymPy. Otherwise a slope is no number, or Qiskit has no derivative.
     slopes = None
     with contextlib.suppress(TypeError, RuntimeError, ZeroDivisionError):
         offset = float(expression.bind(dict.fromkeys(symbols, 0)))
         slopes = [float(expression.gradient(symbol)) for symbol in symbols]
-    if slopes is None:
-        require("sympy", "qiskit")
-        return _evaluate_tree(expression.sympify(), values)
-    terms = [slope * values[symbol.name] for slope, symbol in zip(slopes, symbols)]
-    return functools.reduce(operator.add, [*terms, offset] if offset else terms)
+    if slopes is not None:
+        terms = [values[s] if slope == 1 else slope * values[s] for slope, s in zip(slopes, symbols) if slope]
+        return functools.reduce(operator.add, [*terms, offset] if offset or not terms else terms)
+    require("sympy", "qiskit")
+    with np.errstate(all="ignore"):
+        angle = _evaluate_tree(expression.sympify(), {s.name: _as_operand(values[s]) for s in symbols})
+    if np.iscomplexobj(angle):
+        raise ValueError(f"the angle {expression} is complex")
+    if not tracer.is_traced(angle) and not np.isfinite(angle):
+        raise ValueError(f"the angle {expression} is {angle} at these values")
+    return angle
+
+
+def _as_operand(value: Array) -> Array:
+    """Python's floats would give a complex root of a negative number, where traced ones give NaN."""
+    return value if tracer.is_traced(value) else np.float64(value)
 
 
 def _evaluate_tree(node: Any, values: Mapping[str, Array]) -> Array:
     if node.is_number:
-        return int(node) if node.is_Integer else float(node)
+        return int(node) if node.is_Integer else as_weight(node)
     if node.is_Symbol:
         return values[node.name]
     name, operands = type(node).__name__, [_evaluate_tree(operand, values) for operand in node.args]
@@ -52,6 +82,13 @@ def _evaluate_tree(node: Any, values: Mapping[str, Array]) -> Array:
     if name not in _UNARY:
         raise ValueError(f"the function {name} in the angle {node} is not supported")
     return _UNARY[name](*operands)
+
+
+def scaled(expression: Any, factor: complex) -> Any:
+    """Qiskit takes a product with a tiny number for that number, so such a factor is applied in parts."""
+    while 0 < abs(factor) < _SMALL:
+        expression, factor = expression * _SMALL, factor / _SMALL
+    return expression * factor
 
 
 def linear_expressions(function: Callable[[Array], Array], symbols: Sequence[Any]) -> list[Any]:
@@ -69,6 +106,6 @@ def linear_expressions(function: Callable[[Array], Array], symbols: Sequence[Any
             "each such angle be a parameter"
         )
     return [
-        sum((float(column[i]) * symbols[i] for i in np.flatnonzero(column).tolist()), float(offset))
+        sum((scaled(symbols[i], float(column[i])) for i in np.flatnonzero(column).tolist()), float(offset))
         for column, offset in zip(slopes.T, offsets)
     ]

@@ -1,33 +1,20 @@
 """Other libraries' operators as Pauli sums. Their qubit, mode or wire i is our qubit i."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Block
 from blocks.extras import require
+from blocks.interop import fermions, pennylane_terms
+from blocks.interop.expressions import as_weight
 from blocks.interop.qiskit_names import qiskit
 
-_Terms = Iterable[tuple[Any, str, Sequence[int]]]
-# A dense matrix on k qubits has 4ᵏ terms.
-_WIDEST_DECOMPOSED = 8
 
-
-def _weight(weight: Any) -> Any:
-    if tracer.is_traced(weight):
-        return weight
-    try:
-        number = complex(weight)
-    except (TypeError, RuntimeError):
-        raise ValueError(f"the weight {weight} is not a number: bind its parameters first") from None
-    return number if number.imag else number.real
-
-
-def _sum(nqubits: int, terms: _Terms) -> Block:
-    return paulis.pauli_sum(nqubits, ((_weight(weight), word, qubits) for weight, word, qubits in terms))
+def _sum(nqubits: int, terms: Iterable[paulis.Term]) -> Block:
+    return paulis.pauli_sum(nqubits, ((paulis.weight_of(term), *paulis.word_of(term.x, term.z)) for term in terms))
 
 
 def from_qiskit_operator(operator: Any) -> Block:
@@ -40,7 +27,8 @@ def from_qiskit_operator(operator: Any) -> Block:
         raise TypeError(
             f"expected Qiskit's QuantumCircuit, SparsePauliOp, Pauli or SparseObservable, not {type(operator).__name__}"
         )
-    return _sum(operator.num_qubits, ((weight, word, qubits) for word, qubits, weight in operator.to_sparse_list()))
+    terms = ((as_weight(weight), word, qubits) for word, qubits, weight in operator.to_sparse_list())
+    return paulis.pauli_sum(operator.num_qubits, terms)
 
 
 def from_openfermion(operator: Any, nqubits: int | None = None) -> Block:
@@ -54,10 +42,12 @@ def from_openfermion(operator: Any, nqubits: int | None = None) -> Block:
             f"expected a QubitOperator, a FermionOperator or an InteractionOperator, not {type(operator).__name__}"
         )
     nqubits = max(1, library.count_qubits(operator)) if nqubits is None else nqubits
-    if isinstance(operator, library.InteractionOperator) and not library.is_hermitian(operator):
-        operator = library.get_fermion_operator(operator)  # The fast transform takes it to be Hermitian.
-    terms = (operator if isinstance(operator, library.QubitOperator) else library.jordan_wigner(operator)).terms
-    return _sum(nqubits, ((w, "".join(p for _, p in word), [q for q, _ in word]) for word, w in terms.items()))
+    if isinstance(operator, library.InteractionOperator):
+        return _sum(nqubits, fermions.jordan_wigner(fermions.products_of(operator)))
+    terms = [(word, as_weight(weight)) for word, weight in operator.terms.items()]
+    if isinstance(operator, library.FermionOperator):
+        return _sum(nqubits, fermions.jordan_wigner(terms))
+    return paulis.pauli_sum(nqubits, ((w, "".join(p for _, p in word), [q for q, _ in word]) for word, w in terms))
 
 
 def from_pennylane(operator: Any, wires: Iterable[Any] | None = None) -> Block:
@@ -81,20 +71,4 @@ def from_pennylane(operator: Any, wires: Iterable[Any] | None = None) -> Block:
     qubit_of = {wire: qubit for qubit, wire in enumerate(order)}
     if len(qubit_of) < len(order) or not qubit_of.keys() >= set(used):
         raise ValueError(f"`wires` must hold each of the operator's wires {used} once, and is {order}")
-    return _sum(len(order), _pennylane_terms(library, operator, qubit_of))
-
-
-def _pennylane_terms(library: Any, operator: Any, qubit_of: Mapping[Any, int]) -> Iterator[tuple[Any, str, Any]]:
-    sentence = operator if isinstance(operator, library.pauli.PauliSentence) else operator.pauli_rep
-    if sentence is not None:
-        yield from ((w, "".join(word.values()), [qubit_of[wire] for wire in word]) for word, w in sentence.items())
-    elif isinstance(operator, library.ops.Sum):
-        for operand in operator.operands:
-            yield from _pennylane_terms(library, operand, qubit_of)
-    elif len(operator.wires) <= _WIDEST_DECOMPOSED and (operator.has_matrix or operator.has_sparse_matrix):
-        matrix = operator.matrix() if operator.has_matrix else operator.sparse_matrix().toarray()
-        qubits = tuple(qubit_of[wire] for wire in reversed(operator.wires))  # Its first wire is the high bit.
-        for x, z, weight, _ in paulis.terms_of_matrix(np.asarray(matrix), qubits):
-            yield weight, *paulis.word_of(x, z)
-    else:
-        raise ValueError(f"{operator.name} has neither a Pauli form nor a matrix on at most {_WIDEST_DECOMPOSED} wires")
+    return _sum(len(order), pennylane_terms.terms_of(operator, qubit_of))

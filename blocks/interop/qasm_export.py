@@ -1,22 +1,20 @@
 """Writing OpenQASM 2 and 3, through Qiskit's writers."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from blocks.circuits.block import Block
-from blocks.circuits.paulis import all_commute, pauli_terms
 from blocks.circuits.values import Array
+from blocks.interop.qasm2_conditions import with_flat_conditions
 from blocks.interop.qiskit_export import circuit_of
-from blocks.interop.qiskit_import import from_qiskit
-from blocks.interop.qiskit_names import class_of, qiskit
+from blocks.interop.qiskit_names import qiskit
+from blocks.interop.standard_gates import expanded
+from blocks.interop.synthesis import translated
 
-# Gates of each standard library. Qiskit's writers would define any other, and lose the phase of its definition.
-_SHARED = ["id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "rx", "ry", "rz", "cx", "cy", "cz", "ch", "crz", "ccx"]
-_BASES = {2: [*_SHARED, "u1", "u3", "cu1"], 3: [*_SHARED, "p", "sx", "swap", "cp", "crx", "cry", "cswap"]}
 _WORDS = ["pi", "sin", "cos", "tan", "asin", "acos", "atan", "exp", "ln", "sqrt"]
-_SYNTHESIS_ERROR = 1e-10
+# Qiskit's functions that version 3 lacks or spells otherwise. All inputs are real.
+_SPELLINGS = {"asin": "arcsin({})", "acos": "arccos({})", "atan": "arctan({})", "abs": "sqrt(({})**2)", "conj": "({})"}
 
 
 def to_qasm(
@@ -26,77 +24,57 @@ def to_qasm(
 
     Version 2 has no global phase. It is written as a `u1` and an `rz`, which cancel for a reader that ignores it.
     """
-    if version not in _BASES:
+    if version not in (2, 3):
         raise ValueError(f"the version of OpenQASM is 2 or 3, not {version!r}")
     # Of Qiskit's writers, only that of version 3 renames a register that is called as a gate or a function is.
-    gates = [gate.name for gate in qiskit("qasm2").LEGACY_CUSTOM_INSTRUCTIONS]
-    circuit = circuit_of(item, parameters, [*gates, *_WORDS] if version == 2 else ())
-    if not all(symbol.name.isidentifier() for symbol in circuit.parameters):  # A reader sorts the inputs by name.
-        count = circuit.num_parameters
-        circuit.assign_parameters(
-            [qiskit("circuit").Parameter(f"x{i:0{len(str(count - 1))}}") for i in range(count)], True
-        )
-    _check_synthesis(circuit, version)
-    circuit, ending = _in_basis(circuit, version), ""
-    if version == 3 and isinstance(circuit.global_phase, float) and circuit.global_phase:
-        ending, circuit.global_phase = f"gphase({circuit.global_phase!r});\n", 0
-    circuit = _with_phases_as_gates(circuit, version)
+    reserved = [*(gate.name for gate in qiskit("qasm2").LEGACY_CUSTOM_INSTRUCTIONS), *_WORDS] if version == 2 else []
+    circuit = circuit_of(item, parameters, reserved, needs_gates=True)
+    if version == 2 and circuit.num_parameters:
+        raise ValueError("OpenQASM 2 has no unbound parameters: use version 3, or export `ansatz(x)` for numbers x")
+    circuit = translated(expanded(circuit), version)
     try:
-        text = (
-            qiskit("qasm3").dumps(circuit, disable_constants=True) if version == 3 else qiskit("qasm2").dumps(circuit)
-        )
+        if version == 3:
+            return _text_3(circuit)
+        return f"{qiskit('qasm2').dumps(with_flat_conditions(_with_phases_as_gates(circuit, 2), reserved))}\n"
     except qiskit("exceptions").QiskitError as error:
         raise ValueError(error.message) from error
-    return f"{text.rstrip()}\n{ending}"
 
 
-def _in_basis(circuit: Any, version: int) -> Any:
-    basis = [*_BASES[version], "measure", "reset", "if_else"]
-    try:
-        return qiskit().transpile(circuit, basis_gates=basis, optimization_level=0, qubits_initially_zero=False)
-    except qiskit("exceptions").QiskitError as error:
-        raise ValueError(f"the circuit cannot be written in OpenQASM's standard gates: {error.message}") from error
+def _text_3(circuit: Any) -> str:
+    ending = ""
+    if isinstance(circuit.global_phase, float) and circuit.global_phase:
+        ending, circuit.global_phase = f"gphase({circuit.global_phase!r});\n", 0
+    circuit = _with_phases_as_gates(circuit, 3)
+    text = qiskit("qasm3").dumps(circuit, disable_constants=True)
+    # A reader sorts the inputs by name, and the writer changes names that are reserved or are no identifiers.
+    names, count = re.findall(r"^input \S+ (.+);", text, re.M), circuit.num_parameters
+    if names != sorted(names) or not all(symbol.name.isidentifier() for symbol in circuit.parameters):
+        numbered = [qiskit("circuit").Parameter(f"x{i:0{len(str(count - 1))}}") for i in range(count)]
+        text = qiskit("qasm3").dumps(circuit.assign_parameters(numbered), disable_constants=True)
+    return f"{_with_standard_functions(text).rstrip()}\n{ending}"
 
 
-def _check_synthesis(circuit: Any, version: int) -> None:
-    """Qiskit would write a product formula for an evolution, and rounds a matrix that is near a special one."""
-    for op in (item.operation for item in circuit.data if not item.is_standard_gate()):
-        base = getattr(op, "base_op", op)
-        if class_of(base) == "PauliEvolutionGate":
-            terms = base.operator if isinstance(base.operator, list) else [base.operator]
-            if not all_commute(pauli_terms(sum(map(from_qiskit, terms))) or []):
-                raise ValueError("`time_evolve` of terms that do not commute has no exact form in OpenQASM's gates")
-        elif class_of(base) == "UnitaryGate":
-            alone, matrix = qiskit().QuantumCircuit(op.num_qubits), qiskit("quantum_info").Operator
-            alone.append(op, alone.qubits)
-            if (error := np.abs(matrix(_in_basis(alone, version)).data - matrix(op).data).max()) > _SYNTHESIS_ERROR:
-                raise ValueError(
-                    f"`{base.label or base.name}` cannot be exported: Qiskit's gates miss it by {error:.0e}"
-                )
-        else:
-            for body in filter(None, getattr(op, "blocks", None) or [getattr(base, "definition", None)]):
-                _check_synthesis(body, version)
+def _with_standard_functions(text: str) -> str:
+    if re.search(r"\bsign\(", text):
+        raise ValueError("an angle has the function `sign`, which OpenQASM lacks")
+    for call in reversed(list(re.finditer(rf"\b({'|'.join(_SPELLINGS)})\(", text))):
+        end, depth = call.end(), 1
+        while depth:
+            end, depth = end + 1, depth + {"(": 1, ")": -1}.get(text[end], 0)
+        text = text[: call.start()] + _SPELLINGS[call[1]].format(text[call.end() : end - 1]) + text[end:]
+    return text
 
 
 def _with_phases_as_gates(circuit: Any, version: int) -> Any:
-    """Both writers drop global phases, and version 2 takes one gate for each `if`."""
+    """Both writers drop global phases."""
     result, library = circuit.copy_empty_like(), qiskit("circuit.library")
     result.global_phase = 0
-    if circuit.global_phase != 0 and circuit.num_qubits:
+    if circuit.global_phase != 0:
         result.append((library.U1Gate if version == 2 else library.PhaseGate)(2 * circuit.global_phase), [0])
         result.rz(-2 * circuit.global_phase, 0)
     for item in circuit.data:
-        if item.name != "if_else":
-            result.append(item)
-            continue
-        bodies = [_with_phases_as_gates(body, version) for body in item.operation.blocks]
-        for parts in [bodies] if version == 3 or len(bodies) > 1 else ([body] for body in _singly(bodies[0])):
-            result.append(item.replace(operation=item.operation.replace_blocks(parts)))
+        if item.name == "if_else":
+            bodies = [_with_phases_as_gates(body, version) for body in item.operation.blocks]
+            item = item.replace(operation=item.operation.replace_blocks(bodies))
+        result.append(item)
     return result
-
-
-def _singly(circuit: Any) -> Iterable[Any]:
-    for item in circuit.data:
-        single = circuit.copy_empty_like()
-        single.append(item)
-        yield single

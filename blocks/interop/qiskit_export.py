@@ -1,6 +1,5 @@
 """Blocks as Qiskit's circuits and operators."""
 
-import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -10,18 +9,24 @@ import tracer
 from blocks.circuits import named, paulis
 from blocks.circuits.block import Add, Block, Controls, Placed, Qubits, Scale, checked
 from blocks.circuits.channels import Channel, reset
+from blocks.circuits.composites import chain_of
 from blocks.circuits.exponentials import Reflection, TimeEvolution, time_evolve
 from blocks.circuits.gates import ConstantGate, Gate, is_close, is_unitary_matrix
 from blocks.circuits.leaves import placed_leaves, weights_apart
-from blocks.circuits.measurements import Measurement, WhenMeasured
+from blocks.circuits.measurements import Measurement, When, WhenMeasured
 from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.structure import has_traced_values, is_phase
 from blocks.circuits.values import Array
 from blocks.interop.expressions import linear_expressions
+from blocks.interop.preparation import preparation
 from blocks.interop.qiskit_import import QiskitAnsatz
-from blocks.interop.qiskit_names import GATES, qiskit
+from blocks.interop.qiskit_names import GATES, qiskit, under_controls, unused_name
+from blocks.interop.synthesis import decomposed
+from blocks.lowering.linear_maps import plain_matrix
 
 _CLASSES: dict[object, str] = {gate: name for name, gate in GATES.items()}
+# A sum on at most this many qubits is written as its matrix, if that is unitary.
+_WIDEST_SUM = 6
 
 
 def to_qiskit(item: Block | Callable[[Array], Block], parameters: int | Iterable[Any] | None = None) -> Any:
@@ -34,12 +39,12 @@ def to_qiskit(item: Block | Callable[[Array], Block], parameters: int | Iterable
     return circuit_of(item, parameters)
 
 
-def circuit_of(item: Any, parameters: Any, reserved: Collection[str] = ()) -> Any:
-    """No register gets one of the `reserved` names."""
+def circuit_of(item: Any, parameters: Any, reserved: Collection[str] = (), needs_gates: bool = False) -> Any:
+    """No register gets one of the `reserved` names. With `needs_gates`, an evolution is decomposed where it can be."""
     if not callable(item):
         if parameters is not None:
             raise TypeError("`parameters` goes with an ansatz, which is a function from the parameters to a block")
-        return _Writer(checked(item), reserved).circuit
+        return _Writer(checked(item), reserved, needs_gates).circuit
     if hasattr(parameters, "__index__"):
         parameters = qiskit("circuit").ParameterVector("x", parameters)
     if isinstance(item, QiskitAnsatz):
@@ -51,7 +56,7 @@ def circuit_of(item: Any, parameters: Any, reserved: Collection[str] = ()) -> An
     # The trace finds the gates, and shows that they do not depend on the values.
     @tracer.jit
     def angles(x: Array) -> Array:
-        writer = _Writer(checked(item(x)), reserved, is_ansatz=True)
+        writer = _Writer(checked(item(x)), reserved, needs_gates, is_ansatz=True)
         circuits.append((writer.circuit, list(writer.angles)))
         return np.stack([*writer.angles.values(), 0.0])
 
@@ -77,6 +82,10 @@ def _operator(block: Block) -> Any:
     return qiskit("quantum_info").SparsePauliOp.from_sparse_list(entries, block.nqubits)
 
 
+def _matrix(block: Block) -> Array:
+    return block.matrix(complex) if isinstance(block, Gate) else plain_matrix(placed_leaves(block), block.nqubits)
+
+
 def _refuse(block: Block, reason: str) -> NoReturn:
     raise ValueError(f"`{block.label()}` cannot be exported: {reason}")
 
@@ -84,8 +93,9 @@ def _refuse(block: Block, reason: str) -> NoReturn:
 class _Writer:
     """Makes the `circuit` of a block. In an ansatz, each traced angle gets a parameter of its own, in `angles`."""
 
-    def __init__(self, block: Block, reserved: Collection[str], is_ansatz: bool = False) -> None:
+    def __init__(self, block: Block, reserved: Collection[str], needs_gates: bool, is_ansatz: bool = False) -> None:
         self.library, self.reserved, self.is_ansatz = qiskit("circuit.library"), reserved, is_ansatz
+        self.needs_gates = needs_gates
         self.circuit = qiskit().QuantumCircuit(block.nqubits)
         self.angles: dict[Any, Array] = {}
         self.registers: dict[str, Any] = {}
@@ -101,15 +111,14 @@ class _Writer:
         return parameter
 
     def append(self, gate: Any, qubits: Sequence[int], controls: Controls) -> None:
-        if controls:
-            state = sum(value << place for place, (_, value) in enumerate(controls))
-            # Annotated where Qiskit has no such gate, so that nothing is synthesised.
-            gate = gate.control(len(controls), ctrl_state=state, annotated=True)
-        self.circuit.append(gate, [*dict(controls), *qubits])
+        self.circuit.append(under_controls(gate, controls), [*dict(controls), *qubits])
 
     def write(self, block: Block, qubits: Qubits, controls: Controls) -> None:
         for leaf in weights_apart(placed_leaves(block, qubits, controls), is_phase):
-            (self.linear if leaf.block.is_linear else self.classical)(named.canonical(leaf))
+            if not isinstance(leaf.block, When) or tracer.is_traced(leaf.block.condition):
+                (self.linear if leaf.block.is_linear else self.classical)(named.canonical(leaf))
+            elif leaf.block.condition:
+                self.write(leaf.block.block, leaf.qubits, leaf.controls)
 
     def linear(self, leaf: Placed) -> None:
         block, qubits, controls = leaf
@@ -129,6 +138,8 @@ class _Writer:
             generator = paulis.pauli_sum(block.nqubits, words)
             if paulis.all_commute(terms):
                 self.write(time_evolve(generator, block.angles[0] / 2), qubits, controls)
+            elif self.needs_gates:
+                self.write(decomposed(chain_of(size := self.circuit.num_qubits, [leaf])), tuple(range(size)), ())
             else:
                 self.evolve(generator, block.angles[0] / 2, leaf)
         elif isinstance(block, TimeEvolution):
@@ -136,16 +147,16 @@ class _Writer:
         elif isinstance(block, Scale) and is_phase(block.weight):
             self.phase(float(np.angle(block.weight)), controls)
         elif isinstance(block, Reflection) and not tracer.is_traced(block.projector.vector):
-            prepare = self.library.StatePreparation(block.projector.vector)
-            self.append(prepare.inverse(), qubits, ())
+            prepare = preparation(block.projector.vector)
+            self.write(prepare.adjoint(), qubits, ())
             self.phase(self.angle(-block.angles[0]), (*controls, *((qubit, 0) for qubit in qubits)))
-            self.append(prepare, qubits, ())
-        elif not isinstance(block, Gate) or block.is_traced:
-            _refuse(block, "Qiskit has no such gate, and it has no fixed matrix")
-        elif not is_unitary_matrix(matrix := block.matrix(complex)):
+            self.write(prepare, qubits, ())
+        elif has_traced_values(block) or not (isinstance(block, Gate) or block.nqubits <= _WIDEST_SUM):
+            _refuse(block, "Qiskit has no such gate, and it has no fixed matrix on a few qubits")
+        elif not is_unitary_matrix(matrix := _matrix(block)):
             _refuse(block, "it is not unitary")
         else:
-            self.append(self.library.UnitaryGate(matrix, block.name), qubits, controls)
+            self.append(self.library.UnitaryGate(matrix, getattr(block, "name", None)), qubits, controls)
 
     def phase(self, angle: Any, controls: Controls) -> None:
         if not controls:
@@ -178,8 +189,7 @@ class _Writer:
         elif isinstance(block, Measurement):
             if len(self.registers.get(block.name, ())) != len(qubits):
                 taken = {register.name for register in (*self.circuit.qregs, *self.circuit.cregs)}.union(self.reserved)
-                name = next(name for count in itertools.count() if (name := block.name + "_" * count) not in taken)
-                self.registers[block.name] = qiskit().ClassicalRegister(len(qubits), name)
+                self.registers[block.name] = qiskit().ClassicalRegister(len(qubits), unused_name(block.name, taken))
                 self.circuit.add_register(self.registers[block.name])
             self.circuit.measure(qubits, self.registers[block.name])
         elif isinstance(block, Channel) and block == reset():

@@ -34,14 +34,14 @@ class QiskitAnsatz(tracer.Static):
         self.circuit = circuit.copy()
         self.names: tuple[str, ...] = tuple(parameter.name for parameter in circuit.parameters)
         self.nparameters, self.nqubits = len(self.names), int(circuit.num_qubits)
-        _block(circuit, lambda expression: 1.0)  # Refuse now what a call would.
+        block_of(circuit, lambda expression: 1.0)  # Refuse now what a call would.
 
     def __call__(self, x: Array) -> Block:
         shape = (len(x),) if isinstance(x, list | tuple) else np.shape(x)
         if shape != (self.nparameters,):
             raise ValueError(f"the ansatz takes {self.nparameters} parameters, but the values have the shape {shape}")
-        values = {name: real_scalar(x[i], "a parameter") for i, name in enumerate(map(str, self.circuit.parameters))}
-        return _block(self.circuit, lambda expression: evaluate(expression, values))
+        values = {symbol: real_scalar(x[i], "a parameter") for i, symbol in enumerate(self.circuit.parameters)}
+        return block_of(self.circuit, lambda expression: evaluate(expression, values))
 
     def __repr__(self) -> str:
         return f"QiskitAnsatz({self.nqubits} qubits, {self.nparameters} parameters)"
@@ -56,10 +56,11 @@ def from_qiskit(item: Any) -> Any:
         return from_qiskit_operator(item)
     if not item.num_qubits:
         raise ValueError("the circuit has no qubits")
-    return QiskitAnsatz(item) if item.num_parameters else _block(item, lambda number: evaluate(number, {}))
+    return QiskitAnsatz(item) if item.num_parameters else block_of(item, lambda number: evaluate(number, {}))
 
 
-def _block(circuit: Any, number: Callable[[Any], Array]) -> Block:
+def block_of(circuit: Any, number: Callable[[Any], Array]) -> Block:
+    """`number` gives the value of each angle."""
     places = map(circuit.find_bit, circuit.clbits)
     names = [f"{at.registers[0][0].name}[{at.registers[0][1]}]" if at.registers else f"{at.index}" for at in places]
     leaves = list(_Reader(number).circuit(circuit, tuple(range(circuit.num_qubits)), (), names))
@@ -125,9 +126,7 @@ class _Reader:
                 matrix = np.diag(op.params) if kind == "DiagonalGate" else op.to_matrix()
                 yield Placed(matblock(matrix, op.name), qubits, controls)
             case "PauliEvolutionGate" | "HamiltonianGate":
-                operators = op.operator if kind == "PauliEvolutionGate" else _as_paulis(op.params[0])
-                parts = list(map(from_qiskit_operator, operators if isinstance(operators, list) else [operators]))
-                yield Placed(time_evolve(sum(parts[1:], parts[0]), self.number(op.params[-1])), qubits, controls)
+                yield Placed(time_evolve(evolved_operator(op), self.number(op.params[-1])), qubits, controls)
             case "PauliProductRotationGate":
                 yield Placed(
                     time_evolve(from_qiskit_operator(op.pauli()), self.number(op.params[0]) / 2), qubits, controls
@@ -137,13 +136,9 @@ class _Reader:
             case "Measure":
                 self.measured.add(bits[0])
                 yield Placed(measurement(bits[0]), qubits, controls)
-            case "BoxOp":
-                yield from self.circuit(op.body, qubits, controls, bits)
-            case "ForLoopOp" if isinstance(op.params[0], range | tuple):
-                indices, counter, body = op.params
-                for index in indices:
-                    bound = body if counter is None else body.assign_parameters({counter: index}, strict=False)
-                    yield from self.circuit(bound, qubits, controls, bits)
+            case "BoxOp" | "ForLoopOp" if kind == "BoxOp" or isinstance(op.params[0], range | tuple):
+                for body in turns_of(op):
+                    yield from self.circuit(body, qubits, controls, bits)
             case "Clifford":
                 yield from self.circuit(op.to_circuit(), qubits, controls, bits)
             case _ if (definition := getattr(op, "definition", None)) is not None:
@@ -228,8 +223,19 @@ def _phase(angle: Array, controls: Controls) -> list[Placed]:
     ]
 
 
-def _as_paulis(matrix: Array) -> Any:
-    return qiskit("quantum_info").SparsePauliOp.from_operator(matrix, atol=0, rtol=0)
+def turns_of(op: Any) -> Iterator[Any]:
+    """The body of a `box`, or that of a `for` at each value of its counter."""
+    indices, counter, body = op.params if class_of(op) == "ForLoopOp" else ([0], None, op.body)
+    for index in indices:
+        yield body if counter is None else body.assign_parameters({counter: index}, strict=False)
+
+
+def evolved_operator(op: Any) -> Block:
+    """H, for a `PauliEvolutionGate` or a `HamiltonianGate`."""
+    if class_of(op) == "HamiltonianGate":
+        return from_qiskit_operator(qiskit("quantum_info").SparsePauliOp.from_operator(op.params[0], atol=0, rtol=0))
+    parts = list(map(from_qiskit_operator, op.operator if isinstance(op.operator, list) else [op.operator]))
+    return sum(parts[1:], parts[0])
 
 
 def _matrix(op: Any) -> Array:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 from pathlib import Path
 
 
@@ -14,3 +15,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
     data = Path(path).expanduser().read_bytes()
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     return io.StringIO(data.decode(encoding, "replace"), None).read()
+
+
+def without_comments(text: str) -> str:
+    """Of an OpenQASM program."""
+    return re.sub(r"//[^\n]*|/\*.*?\*/", " ", text, flags=re.S)

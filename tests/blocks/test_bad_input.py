@@ -41,7 +41,8 @@ def test_openqasm_may_give_a_legacy_name_another_meaning(tmp_path):
 def test_a_long_parameter_vector_keeps_its_order():
     circuit, x = QuantumCircuit(1), np.arange(12.0)
     for angle in ParameterVector("θ", 12):
-        circuit.u(angle, 1, 2, 0)
+        circuit.rx(angle, 0)
+        circuit.t(0)
     ansatz, expected = b.from_qasm(qasm3.dumps(circuit)), Operator(circuit.assign_parameters(x))
     assert ansatz.names[-2:] == ("_θ_10_", "_θ_11_")
     for found in (b.mat(ansatz(x)), Operator(b.to_qiskit(ansatz).assign_parameters(x))):

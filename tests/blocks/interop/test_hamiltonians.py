@@ -1,13 +1,17 @@
 """Pauli sums, against each library's own matrices."""
 
+import functools
+
 import numpy as np
 import openfermion
 import pennylane as qml
 import pytest
+import scipy.linalg
 from qiskit.circuit import Parameter
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp, random_pauli_list
 
 import blocks as b
+import tracer
 from blocks.interop import from_openfermion, from_pennylane, from_qiskit, to_qiskit
 
 
@@ -72,7 +76,98 @@ def test_pennylane(operator, wires, order):
         close(from_pennylane(operator.pauli_rep, wires), matrix)
 
 
+def ladder(mode, creates, size):
+    factors = [np.diag([1, -1])] * mode + [np.eye(2, k=-1 if creates else 1)] + [np.eye(2)] * (size - mode - 1)
+    return functools.reduce(np.kron, factors[::-1])
+
+
+def fermion_matrix(products, size):
+    return sum(w * functools.reduce(np.matmul, [ladder(*f, size) for f in p], np.eye(2**size)) for p, w in products)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-8, 1e-30])
+def test_small_fermionic_weights_are_kept(scale):
+    close(from_openfermion(openfermion.FermionOperator("0^ 0", scale)) / scale, np.diag([0, 1]))
+    rng, operator = np.random.default_rng(0), openfermion.FermionOperator()
+    for length in rng.integers(0, 6, 30):  # Its `+` would drop them.
+        operator.terms[tuple(map(tuple, rng.integers(0, [4, 2], (length, 2)).tolist()))] = (
+            scale * rng.normal(size=2) @ [1, 1j]
+        )
+    close(from_openfermion(operator, 4) / scale, fermion_matrix(operator.terms.items(), 4) / scale)
+    one, two = (scale * (rng.normal(size=[3] * n) + 1j * rng.normal(size=[3] * n)) for n in (2, 4))
+    products = [(zip(modes, [1, 0]), w) for modes, w in np.ndenumerate(one)]
+    products += [(zip(modes, [1, 1, 0, 0]), w) for modes, w in np.ndenumerate(two)]
+    close(from_openfermion(openfermion.InteractionOperator(0, one, two)) / scale, fermion_matrix(products, 3) / scale)
+
+
+def test_small_weights_beside_large_ones():
+    one = np.array([[1, 3e-9], [1e-9, 1e-10]])
+    block = from_openfermion(openfermion.InteractionOperator(0, one, np.zeros([2] * 4)))
+    np.testing.assert_allclose(b.mat(block)[1:3, 1:3], one, rtol=0, atol=1e-15)
+
+
+def test_a_hermitian_operator_has_real_weights_and_no_terms_from_rounding():
+    operator = openfermion.random_interaction_operator(4, real=False, seed=1)
+    expected = openfermion.jordan_wigner(operator).terms
+    for each in (operator, openfermion.get_fermion_operator(operator)):
+        weights = [term.weight for term in from_openfermion(each).children()]
+        assert len(weights) == len(expected) and not np.iscomplexobj(weights)
+
+
+def test_a_change_of_basis_wherever_it_stands():
+    x, y, z = (Pauli(letter).to_matrix() for letter in "XYZ")
+    changed, matrix = qml.change_op_basis(qml.S(0), qml.X(0)), np.diag([1, -1j]) @ x @ np.diag([1, 1j])
+    for operator, expected in [
+        (changed, qml.matrix(changed)),
+        (changed, matrix),
+        (qml.change_op_basis(qml.X(0), qml.Y(0), qml.Z(0)), z @ y @ x),
+        (qml.Hamiltonian([2, 3], [changed, qml.Z(0)]), 2 * matrix + 3 * z),
+        (qml.adjoint(1j * changed) @ qml.X(0), -1j * matrix @ x),
+        (qml.pow(changed + qml.X(0), 3), np.linalg.matrix_power(matrix + x, 3)),
+        (qml.pow(changed + 2 * qml.I(0), -1), np.linalg.inv(matrix + 2 * np.eye(2))),
+        (qml.exp(changed + qml.Z(0), 0.3j), scipy.linalg.expm(0.3j * (matrix + z))),
+        (qml.ctrl(changed @ qml.Z(0), 1), scipy.linalg.block_diag(np.eye(2), matrix @ z)),
+    ]:
+        close(from_pennylane(operator), expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_pennylane_arithmetic(seed):
+    rng = np.random.default_rng(seed)
+    gates = [qml.X, qml.Y, qml.Z, qml.I, qml.H, qml.S, qml.T, qml.SX, qml.CNOT, qml.ISWAP, qml.ECR, qml.RY, qml.CRot]
+
+    def drawn(depth):
+        if not depth:
+            gate = gates[rng.integers(len(gates))]
+            leaf = gate(*rng.normal(size=gate.num_params), wires=rng.permutation(3)[: gate.num_wires or 1].tolist())
+            return leaf, qml.matrix(leaf, wire_order=[2, 1, 0])
+        (first, left), (second, right) = drawn(depth - 1), drawn(rng.integers(depth))
+        return [
+            lambda: (first + second, left + right),
+            lambda: (first @ second, left @ right),
+            lambda: (qml.dot([0.5j, -2], [first, second]), 0.5j * left - 2 * right),
+            lambda: (qml.adjoint(first), left.conj().T),
+            lambda: (qml.pow(first, 2), left @ left),
+            lambda: (qml.change_op_basis(first, second), left.conj().T @ right @ left),
+        ][rng.integers(6)]()
+
+    for _ in range(10):
+        operator, matrix = drawn(3)
+        close(from_pennylane(operator, range(3)), matrix)
+
+
+def test_pennylane_weights_may_be_tiny_or_traced():
+    def matrix(weight):
+        return b.mat(from_pennylane(qml.pauli.PauliSentence({qml.pauli.PauliWord({0: "Y"}): weight})))
+
+    close(from_pennylane(1e-20 * qml.Hermitian(np.diag([1, 3]), 0)) * 1e20, np.diag([1, 3]))
+    np.testing.assert_allclose(tracer.jit(matrix)(0.5), [[0, -0.5j], [0.5j, 0]])
+
+
 def test_refusals():
+    for batch in (qml.RX(np.ones(2), 0), qml.s_prod(np.ones(2), qml.X(0))):
+        with pytest.raises(ValueError, match="batch"):
+            from_pennylane(batch)
     with pytest.raises(ValueError, match=r"weight.*bind"):
         from_qiskit(SparsePauliOp(["X"], np.array([Parameter("w")])))
     with pytest.raises(ValueError, match="qubit 3 is out of range"):

@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 import scipy.linalg
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import AnnotatedOperation, ControlModifier, Gate, InverseModifier, Parameter, PowerModifier, library
+from qiskit.circuit import (
+    AnnotatedOperation,
+    ControlModifier,
+    Gate,
+    InverseModifier,
+    Parameter,
+    ParameterVector,
+    PowerModifier,
+    library,
+)
 from qiskit.circuit.classical import expr
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import DensityMatrix, Operator, SparsePauliOp, Statevector, random_clifford, random_unitary
@@ -148,6 +157,38 @@ def test_an_ansatz_takes_its_values_in_qiskits_order(circuit):
     assert to_qiskit(ansatz) == circuit
     with pytest.raises(ValueError, match=f"takes {len(x)} parameters"):
         ansatz(np.zeros(99))
+
+
+@pytest.mark.parametrize(
+    "angle",
+    [
+        lambda t: np.dot([0, 1, 0], list(t)),
+        lambda t: np.dot([0, 0, 1], list(t)),
+        lambda t: np.dot([0, 0, 0], list(t)) + 0.3,
+        lambda t: t[0] - t[0] + t[2],
+        lambda t: t[0] + t[1] - t[0],
+        lambda t: t[0] * t[1] / t[0],
+        lambda t: t[0] ** 0 * t[1] + 0 * t[2],
+        lambda t: (0 * t[0] + t[1]) * t[2],
+        lambda t: np.sin(0 * t[0] + t[2]),
+        lambda t: abs(np.exp(t[1])) + abs(2 ** t[0]),
+        lambda t: abs(t[0] + 1j * t[2]),
+        lambda t: (t[1] ** 2) ** 0.5,
+    ],
+)
+def test_angles_whose_parameters_cancel_or_simplify(angle):
+    circuit, x = QuantumCircuit(1), np.array([0.3, -1.1, 2.3])
+    circuit.ry(angle(ParameterVector("t", 3)), 0)
+    ansatz, values = from_qiskit(circuit), x[[symbol.index for symbol in circuit.parameters]]
+    expected = scipy.linalg.expm(angle(x) / 2 * np.array([[0, -1], [1, 0]]))
+    close(b.mat(ansatz(values)), expected)
+    close(tracer.jit(lambda values: b.mat(ansatz(values)))(values), expected)
+
+
+def test_an_angle_that_is_not_real_is_refused():
+    for angle, message in (A**0.5, "is nan"), ((1j * A).exp(), "is complex"):
+        with pytest.raises(ValueError, match=message):
+            from_qiskit(holding(library.RXGate(angle)))([-1.0])
 
 
 def test_an_ansatz_compiles_and_differentiates():
