@@ -28,7 +28,10 @@ def _dtype(op: ir.Operation) -> tensors.DType:
 
 def _constant(op: ir.Operation) -> Any:
     elements = tensors.read_constant(op)
-    return elements if elements.shape == _shape(op) else lax.broadcast(elements, _shape(op))
+    if elements.shape != _shape(op):
+        return lax.broadcast(elements, _shape(op))
+    # `jax.vmap` hands a NumPy array on unconverted, and JAX's tracing of a custom rule then fails on it.
+    return jnp.asarray(elements) if elements.ndim else elements
 
 
 def _compare(op: ir.Operation, left: Any, right: Any) -> Any:
