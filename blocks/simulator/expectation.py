@@ -12,7 +12,7 @@ from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
 from blocks.lowering import in_sector, linear_maps, pauli_passes, pauli_sums
 from blocks.passes.fuse_gates import active_width
-from blocks.simulator import compiling, randomness
+from blocks.simulator import compiling, randomness, single_precision
 from blocks.simulator.state import State, checked_state, over_batch
 
 _ZERO = [Term(0, 0, 0)]
@@ -35,6 +35,10 @@ def expect(op: Block | Iterable[Block], state: State, shots: int | None = None, 
     if shots is None and seed is not None:
         raise ValueError("a seed has no use without `shots`")
 
+    constants = None
+    if state.dtype == np.complex64:
+        ops, sums, constants = single_precision.without_constants(ops, sums)
+
     def of_one_state(state: State, seed: Array | None) -> Array:
         if seed is None and (is_one or None in sums or state.amplitudes().basis is not None):
             values = [_exact(item, terms, state) for item, terms in zip(ops, sums)]
@@ -42,7 +46,8 @@ def expect(op: Block | Iterable[Block], state: State, shots: int | None = None, 
         totals = _word_by_word([terms or _ZERO for terms in sums], state, shots, seed)
         return totals[0] if is_one else totals
 
-    return over_batch(of_one_state, state, None if shots is None else randomness.seeds(seed, state.batch_shape))
+    found = over_batch(of_one_state, state, None if shots is None else randomness.seeds(seed, state.batch_shape))
+    return found if constants is None else constants.added_to(found, state, is_one)
 
 
 def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:

@@ -28,7 +28,13 @@ def _size(nqubits: Any, dtype: Any) -> int:
 
 def _even_over(nqubits: int, basis: list[int], dtype: Any) -> State:
     values = np.full(len(basis), len(basis) ** -0.5, complex_dtype(dtype))
-    return State(qubit_count(nqubits), dtype, values, np.array(basis, np.int64))
+    return _normalised(State(qubit_count(nqubits), dtype, values, np.array(basis, np.int64)))
+
+
+def _normalised(state: State) -> State:
+    """Double precision has no use for the mark, and so does not spend time on following it through a circuit."""
+    state.is_normalised = state.dtype == np.complex64
+    return state
 
 
 def zero_state(nqubits: int, dtype: Any = np.complex128) -> State:
@@ -50,7 +56,7 @@ def product_state(nqubits: int, bits: Any, dtype: Any = np.complex128) -> State:
     tracer.require((bits >= 0) & (bits < size), f"the basis states of {nqubits} qubits count from 0 to {size - 1}")
     if tracer.is_traced(bits):
         sizes.require_room("state", nqubits, dtype)
-        return State(nqubits, dtype, indices.matching(size, size - 1, bits).astype(complex_dtype(dtype)))
+        return _normalised(State(nqubits, dtype, indices.matching(size, size - 1, bits).astype(complex_dtype(dtype))))
     return _even_over(nqubits, [bits], dtype)
 
 
@@ -71,7 +77,7 @@ def random_state(nqubits: int, seed: Any = None, dtype: Any = np.complex128, bat
         raise ValueError(f"a batch cannot have {batch} states")
     sizes.require_room("state", nqubits, complex, shape[:-1], plain_copies=3)  # they are drawn in double precision
     vector = randomness.complex_normal(randomness.seeds(seed), shape)
-    return from_vector(vector / np.linalg.norm(vector, axis=-1, keepdims=True), dtype)
+    return _normalised(from_vector(vector / np.linalg.norm(vector, axis=-1, keepdims=True), dtype))
 
 
 def _complex_array(given: Any, dtype: Any, role: str, axes: int) -> Array:

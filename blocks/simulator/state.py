@@ -9,7 +9,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 import tracer
+from blocks.circuits import structure
 from blocks.circuits.block import Block, Placed, checked
+from blocks.circuits.channels import Channel
 from blocks.circuits.values import Array
 from blocks.simulator import sizes
 from blocks.simulator.evolution import Amplitudes, evolve
@@ -26,6 +28,7 @@ class State:
     nqubits: int
     dtype: np.dtype[Any]
     is_mixed = False
+    is_normalised = False  # whether how it was made shows that. Only single precision keeps track
     _values: Array | None = None  # with the axes of a batch first
     _basis: Array | None = None
     _earlier: State | None = None
@@ -54,6 +57,7 @@ class State:
     def after(self, leaves: Sequence[Placed]) -> Self:
         state = self.holding(None)
         state._earlier, state._leaves = self, leaves
+        state.is_normalised = self.is_normalised and all(_keeps_norm(leaf.block) for leaf in leaves)
         if not tracer.is_tracing():
             (state._values, state._basis), state._earlier, state._leaves = state.amplitudes(), None, ()
         return state
@@ -114,6 +118,10 @@ class DensityMatrix(State):
         return self.flat().reshape(*self.batch_shape, 1 << self.nqubits, 1 << self.nqubits)
 
 
+def _keeps_norm(block: Block) -> bool:
+    return isinstance(block, Channel) or structure.shows_unitary(block)
+
+
 def mixed(state: State) -> DensityMatrix:
     if isinstance(state, DensityMatrix):
         return state
@@ -122,7 +130,7 @@ def mixed(state: State) -> DensityMatrix:
     products = (values[..., :, None] * np.conj(values)[..., None, :]).reshape(*state.batch_shape, values.shape[-1] ** 2)
     places = None if basis is None else (basis[:, None] << state.nqubits | basis).ravel()
     result = DensityMatrix(state.nqubits, state.dtype, products, places)
-    result._outcomes, result.widths = state._outcomes, state.widths
+    result._outcomes, result.widths, result.is_normalised = state._outcomes, state.widths, state.is_normalised
     return result
 
 
