@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Add, Block, Scale, checked
 from blocks.circuits.composites import chain, control, locations, put, qubit_count, repeat
@@ -16,6 +17,7 @@ from blocks.circuits.values import Array
 from blocks.library.models import ring
 
 Excitation = tuple[tuple[int, ...], tuple[int, ...]]  # the orbitals that are emptied, and those that are filled
+_BYTES_OF_A_GATE = 200  # at the least, once it has an angle of its own
 
 
 def _with(block: Block, angles: Any) -> Block:
@@ -29,6 +31,7 @@ def variational_circuit(nqubits: int, depth: int, angles: Any = None, pairs: Ite
     """
     if operator.index(depth) < 0:
         raise ValueError(f"the depth cannot be {depth}")
+    tracer.require_memory(_BYTES_OF_A_GATE * qubit_count(nqubits) * (3 * int(depth) + 1), f"a depth of {depth:,}")
     cnots = chain(nqubits, [control(nqubits, a, b, X) for a, b in (ring(nqubits) if pairs is None else pairs)])
     layers = []
     for layer in range(depth + 1):

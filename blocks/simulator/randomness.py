@@ -64,6 +64,8 @@ def choice(seed: Array, weights: Array, count: int) -> Array:
 
 def mean_signs(seed: Array, means: Array, count: int) -> Array:
     """For each mean, the average of `count` draws of ±1. Its derivative is that of the mean."""
+    if count >= 2**63:
+        raise ValueError(f"{count:,} shots are more than 64 bits can count: for the exact value, give no shots")
     return tracer.jax_call(_mean_signs, seed, means, count)
 
 

@@ -1,5 +1,6 @@
 """Probabilities, samples and collapse, in the computational basis. Bit i of an outcome is the i-th qubit asked for."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,9 @@ def probs(state: State, qubits: Locations | None = None) -> Array:
 def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None = None) -> Array:
     """The outcomes of `shots` measurements of copies of the state, as ints."""
     count = randomness.shot_count(shots)
-    seeds = randomness.seeds(seed, checked_state(state).batch_shape)
+    total = count * math.prod(checked_state(state).batch_shape)
+    tracer.require_memory(8 * total, f"a sample of {total:,} shots", plain_copies=4)  # as XLA draws them
+    seeds = randomness.seeds(seed, state.batch_shape)
     return over_batch(lambda state, seed: _draw(state, qubits, seed, count)[0], state, seeds)
 
 

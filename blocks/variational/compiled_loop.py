@@ -22,6 +22,7 @@ class CompiledLoop:
     def __init__(
         self, objective: Objective, args: Sequence[Any], x0: Array, optimizer: Any, tol: float | None, chunk: int
     ) -> None:
+        tracer.require_memory((chunk + 1) * (x0.nbytes + 16 * len(x0)), f"the record of a chunk of {chunk:,} steps")
         is_natural = isinstance(optimizer, NaturalGradient)
         self.name = "natural-gradient" if is_natural else "Optax"
         self.carry = [x0, *([] if is_natural else optax_steps.first_state(optimizer, x0))]

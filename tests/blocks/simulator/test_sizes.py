@@ -125,3 +125,24 @@ def test_a_dump_needs_room_for_its_tables_of_indices(monkeypatch):
     monkeypatch.setenv("HLO_TRACER_MEMORY", "1e7")
     with pytest.raises(tracer.MemoryLimitError, match="a table of indices"):
         tracer.code_hlo(energy(36), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: b.sample(b.uniform_state(2), 10**11, 0), "100,000,000,000 shots needs"),
+        (lambda: b.sample(b.random_state(1, 0, batch=1000), 10**6, 0), "1,000,000,000 shots needs"),
+        (lambda: tracer.jit(lambda: b.sample(b.uniform_state(2), 10**11, 0))(), "shots needs"),
+        (lambda: b.vqe(b.Z, lambda x: b.Ry(x[0]), [0.1], "natural-gradient", chunk=10**11), "steps needs"),
+        (lambda: b.variational_circuit(2, 10**11), "a depth of"),
+    ],
+)
+def test_a_count_that_cannot_fit(call, message):
+    with pytest.raises(tracer.MemoryLimitError, match=message):
+        call()
+
+
+def test_an_estimate_takes_no_room_for_its_shots():
+    assert abs(b.expect(b.Z, b.uniform_state(1), 10**14, 0)) < 1e-6
+    with pytest.raises(ValueError, match="more than 64 bits can count"):
+        b.expect(b.Z, b.uniform_state(1), 10**30, 0)
