@@ -36,7 +36,8 @@ class Checkpoint:
         self, path: str | os.PathLike[str], settings: dict[str, Any], energies: Callable[[Array], Array]
     ) -> None:
         self.path, self._settings, self._energies = Path(path).expanduser(), settings, energies
-        if not (folder := self.path.resolve().parent).is_dir():
+        folder = (self.path.resolve() if self.path.is_symlink() else self.path).parent
+        if not folder.is_dir():
             raise FileNotFoundError(f"the checkpoint's folder {folder} does not exist")
 
     def probe_near(self, x0: Array) -> None:
