@@ -2,20 +2,18 @@
 
 import contextlib
 import itertools
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from blocks.chemistry.cores import lacks_core
 from blocks.chemistry.geometry import Atom
 from blocks.circuits.values import Array
 from blocks.extras import require
 
 _DEGENERATE = 1e-7  # hartree
-# Families whose potentials PySCF may keep under another name, and the first atomic number that has one.
-_VALENCE_ONLY = {"^(gth|ccecp|bfd)|z[-_]?pp": 3, "def2": 37}
 
 
 def build(atoms: Sequence[Atom], basis: Any, charge: int, spin: int) -> Any:
@@ -35,26 +33,27 @@ def build(atoms: Sequence[Atom], basis: Any, charge: int, spin: int) -> Any:
     except (pyscf.lib.exceptions.BasisNotFoundError, KeyError):
         elements = ", ".join(dict.fromkeys(symbol for symbol, _ in atoms))
         raise ValueError(f"PySCF has no basis {basis!r} for {elements}") from None
-    for symbol in dict(atoms):
-        name = basis.get(symbol, basis.get("default")) if isinstance(basis, Mapping) else basis
-        if isinstance(name, str) and _lacks_core(name, symbol):
+    for symbol, place in {symbol: place for place, (symbol, _) in enumerate(atoms)}.items():
+        if not mole.atom_nshells(place):
+            raise ValueError(f"the basis has no functions for {symbol}")
+        if lacks_core(symbol, own := _basis_of(symbol, basis)):
+            name = f" {own!r}" if isinstance(own, str) and "\n" not in own else ""
             raise ValueError(
-                f"the basis {name!r} leaves the core of {symbol} to a pseudopotential, which is not supported: "
-                "use a basis for all electrons"
+                f"the basis{name} has no functions for the innermost electrons, so it leaves the core of {symbol} to a "
+                "pseudopotential, which is not supported: use a basis for all electrons"
             )
     if mole.nelec[0] > mole.nao:
         raise ValueError(f"the {mole.nao} orbitals of the basis cannot hold {electrons} electrons with spin {spin}")
     return mole
 
 
-def _lacks_core(basis: str, symbol: str) -> bool:
-    """PySCF would put all the electrons in such a basis, and give an energy that means nothing."""
-    gto = require("pyscf", "chemistry").gto
-    if any(re.search(name, basis, re.I) and gto.charge(symbol) >= first for name, first in _VALENCE_ONLY.items()):
-        return True
-    with warnings.catch_warnings(action="ignore"), contextlib.suppress(RuntimeError, OSError, TypeError):
-        return bool(gto.basis.load_ecp(basis, symbol))
-    return False
+def _basis_of(symbol: str, basis: Any) -> Any:
+    """In a mapping, PySCF takes an element's symbol in any letter case, or its atomic number."""
+    if not isinstance(basis, Mapping):
+        return basis
+    charge = require("pyscf", "chemistry").gto.charge
+    names = symbol.lower(), str(charge(symbol))
+    return next((own for key, own in basis.items() if str(key).lower() in names), basis.get("default"))
 
 
 def hartree_fock(mole: Any, guess: Any = None, break_symmetry: bool = False) -> Any:

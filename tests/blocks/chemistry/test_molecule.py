@@ -10,6 +10,7 @@ from pyscf import ao2mo, fci, gto, mcscf, scf
 
 from blocks import apply, expect, mat, statevec, zero_state
 from blocks.chemistry import Molecule, number_operator, s_squared_operator, sz_operator
+from blocks.chemistry.cores import lacks_core
 from blocks.chemistry.geometry import read_atoms
 
 H2, LIH, WATER = "H 0 0 0; H 0 0 0.735", "Li 0 0 0; H 0 0 1.595", "O 0 0 0; H 0 0.757 0.587; H 0 -0.757 0.587"
@@ -133,6 +134,8 @@ def test_without_pyscf_the_error_has_the_install_command(monkeypatch):
         b"\xef\xbb\xbf2\r\n\r\nLI\t0\t0\t0\r\n\r\nh\t0\t0\t1.595\r\n\r\n",
         b"\n 2\n\n1.595 \xc5; RHF\n\n3 0 0 0\n\n1 0 0 0.1595D+01",
         b"2\nstep 1 2 3\nLi1 0 0 0 0.1 0.2 0.3\nH2 0 0 1.595 # the proton\n",
+        b"2\nProperties=species:S:1:pos:R:3:q:R:1\nLi 0 0 0 0.4\nH 0 0 1.595 -0.4\n",
+        b'"Li"\t"0"\t"0"\t"0"\n"H","0","0","1.595"\n',
         b"2\rLi 0 0 0\rH 0 0 1.595\r",
         b"Li, 0, 0, 0\nH, 0, 0, 1.595\n",
     ],
@@ -158,6 +161,17 @@ def test_a_geometry_as_text_or_a_list():
         ("2\n\nH 0 0 0\nH 0 0 1+1\n", "line 4: expected"),
         ("2\n\nH 0 0 0\nQ 0 0 1\n", "line 4: 'Q' is not an element"),
         ("2\n\nH 0 0 0\nH 0 0 0\n", "line 4: .* same place as atom 1"),
+        ("2\n\nH 1 0 0 0\nH 2 0 0 .735\n", "line 4: 'H 2 0 0 .735' is ambiguous, since 2 may be x or an id"),
+        ("H 0 0 0\nH 2 0 0 .735\n", "line 2: .* ambiguous"),
+        ("H 0 0 0 0 9 9 9\nH 1 0 0 .735 9 9 9\n", "ambiguous.*an id"),
+        ("H 1.0 0 0 0\nH 2.0 0 0 .735\n", "ambiguous.*an id"),
+        ("1 3 0 0 0\n2 1 0 0 1.6\n", "ambiguous"),
+        ("Li 3.0 0 0 0\nH 1.0 0 0 1.6\n", "ambiguous.*an atomic number"),
+        ("Li 6.94 0 0 0\nH 1.008 0 0 1.6\n", "ambiguous.*a mass"),
+        ("Li 0 0.0 0.0 0.0\nH 0 0.0 1.0 1.0\n", "ambiguous.*a flag"),
+        ("2\nProperties=species:S:1:q:R:1:pos:R:3\nLi .4 0 0 0\nH -.4 0 0 1.6\n", "line 2: the columns are"),
+        ("H 0 0 0, H 0 0 .735\n", "line 1: .* two atoms"),
+        ("H 0 0 0 bohr\nH 0 0 1.4 bohr\n", "line 1: .* convert them from bohr"),
     ],
 )
 def test_a_bad_file_names_its_line(tmp_path, text, message):
@@ -175,6 +189,35 @@ def test_a_basis_for_all_electrons_is_taken(basis):
 def test_a_basis_that_needs_a_pseudopotential_is_refused(basis):
     with pytest.raises(ValueError, match="core of Ag to a pseudopotential"):
         Molecule("Ag 0 0 0", basis, spin=1, active=(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("symbol", "basis"),
+    [
+        ("Cl", "unc-lanl2dz"),
+        ("Cl", {"H": "sto-3g", "Cl": "lanl2dz@2s2p"}),
+        ("Cl", {"default": "sto-3g", 17: gto.load("lanl2dz", "Cl")}),
+        ("Cl", {"h": "sto-3g", "cl": gto.uncontract(gto.load("ccecp-cc-pvdz", "Cl"))}),
+        ("F", "unc-gth-dzvp"),
+        ("Li", "UNC-ccecp-cc-pvdz"),
+        ("I", "unc-def2-svp"),
+        ("I", "minao"),
+        ("I", "pob-tzvp-rev2"),
+    ],
+)
+def test_a_valence_basis_is_told_by_its_functions(symbol, basis):
+    with pytest.raises(ValueError, match=f"core of {symbol} to a pseudopotential"):
+        Molecule(f"H 0 0 0; {symbol} 0 0 1.4", basis, active=(2, 2))
+
+
+def test_a_basis_for_all_electrons_is_told_by_its_functions(tmp_path):
+    (path := tmp_path / "def2-gth-pp.nw").write_text("He S\n 1.0 1.0\n")
+    assert Molecule("He 0 0 0", str(path)).hartree_fock_energy == pytest.approx(3 - (8 * 2**0.5 - 2) / np.pi**0.5)
+    assert not any(
+        lacks_core(*pair) for pair in [("I", "sto-3g"), ("Au", "ano-rcc"), ("Na", "3-21g"), ("Li", "sto-3g")]
+    )
+    with pytest.raises(ValueError, match="no functions for H"):
+        Molecule(LIH, {"Li": "sto-3g"})
 
 
 @pytest.mark.parametrize(("geometry", "spin"), [("H 0 0 0", 1), ("He 0 0 0", 0), (H2, 2)])
