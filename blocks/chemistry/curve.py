@@ -8,10 +8,10 @@ import numpy as np
 
 from blocks.chemistry import jordan_wigner
 from blocks.chemistry.geometry import Geometry
-from blocks.chemistry.molecule import Molecule
+from blocks.chemistry.molecule import Molecule, solver_of, start_of
 from blocks.circuits.block import Block
 from blocks.circuits.values import Array
-from blocks.variational import Eigensolver, VQEResult
+from blocks.variational import VQEResult
 from blocks.variational.solver import take_run_settings
 
 
@@ -46,8 +46,6 @@ def dissociation_curve(
     """
     if isinstance(geometries, str | os.PathLike):
         raise TypeError("a curve takes a list of geometries, not one")
-    if ansatz is not None and x0 is None:
-        raise ValueError("an ansatz of your own needs its start, x0")
     molecules: list[Molecule] = []
     for geometry in geometries:
         near = molecules[-1] if molecules else None
@@ -58,8 +56,8 @@ def dissociation_curve(
     first, weights = molecules[0], np.array([molecule.weights() for molecule in molecules])
     kept = (abs(weights) > jordan_wigner.NEGLIGIBLE).any(0)
     of_the_run = take_run_settings(settings)
-    solver = Eigensolver(jordan_wigner.hamiltonian_of(first.nqubits // 2, kept), ansatz or first.uccsd, **settings)
-    points, x = list[CurvePoint](), first.zero_angles() if x0 is None else x0
+    solver = solver_of(first, jordan_wigner.hamiltonian_of(first.nqubits // 2, kept), ansatz, **settings)
+    points, x = list[CurvePoint](), start_of(first, ansatz, x0)
     for number, molecule in enumerate(molecules):
         file = None if checkpoint is None else f"{os.fspath(checkpoint)}.{number}"
         try:

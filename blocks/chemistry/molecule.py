@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from blocks.chemistry import jordan_wigner, orbitals
+from blocks.chemistry import fci, jordan_wigner, orbitals
 from blocks.chemistry.geometry import Geometry, read_atoms
+from blocks.chemistry.sector import Sector
+from blocks.chemistry.solver import SectorSolver, adapt_in_sector
 from blocks.circuits.block import Block
 from blocks.circuits.composites import repeat
 from blocks.circuits.named import X
@@ -19,7 +21,8 @@ from blocks.circuits.values import Array
 from blocks.extras import require
 from blocks.library.ansatzes import excitation_generator, uccsd, uccsd_excitations
 from blocks.simulator.sizes import MOST_QUBITS
-from blocks.variational import AdaptResult, VQEResult, adapt_vqe, vqe
+from blocks.variational import AdaptResult, VQEResult
+from blocks.variational.solver import take_run_settings
 
 _MOST_DIAGONALISED = 1000
 
@@ -48,7 +51,8 @@ class Molecule:
         mole = orbitals.build(self.atoms, basis, self.charge, self.spin)
         self.electrons, size = _active_space(mole, active)
         self.nqubits, core = 2 * size, (mole.nelectron - self.electrons) // 2
-        self._by_spin = up, down = mole.nelec[0] - core, mole.nelec[1] - core
+        up, down = mole.nelec[0] - core, mole.nelec[1] - core
+        self.sector = Sector(self.nqubits, up, down)
         self.occupied = tuple(sorted([*range(0, 2 * up, 2), *range(1, 2 * down, 2)]))
         self.determinants = math.comb(size, up) * math.comb(size, down)
         if near is not None and repr(near) != repr(self):
@@ -61,7 +65,7 @@ class Molecule:
                 (near._field, near.orbitals) if near else None,
             )
             self.orbitals: Array = orbitals.pinned(self._field, edges, followed)
-            space = require("pyscf.mcscf", "chemistry").CASCI(self._field, size, self._by_spin)
+            space = require("pyscf.mcscf", "chemistry").CASCI(self._field, size, (up, down))
             one_body, constant = space.get_h1eff(self.orbitals)
             two_body = require("pyscf.ao2mo", "chemistry").restore(1, space.get_h2eff(self.orbitals), size)
         self.integrals = constant, one_body, two_body  # of the active orbitals, the last as (pq|rs)
@@ -80,21 +84,11 @@ class Molecule:
 
     @functools.cached_property
     def exact_energy(self) -> float:
-        """The lowest with these counts of electrons of each spin: that of FCI, or of CASCI in an active space."""
-        fci = require("pyscf.fci", "chemistry").direct_spin1
-        constant, *problem = *self.integrals, self.nqubits // 2, self._by_spin
+        """The lowest with this count of electrons and this spin: that of FCI, or of CASCI in an active space."""
         with _threads(self.nqubits <= 20):
-            if self.determinants <= _MOST_DIAGONALISED:
-                return float(np.linalg.eigvalsh(fci.pspace(*problem, np=self.determinants)[1])[0] + constant)
-            # The spin states of a stretched bond lie close together, which needs a long memory and a small residual.
-            solver = fci.FCI().set(verbose=0, max_cycle=1000, max_space=60, conv_tol_residual=3e-7, lindep=1e-20)
-            first, vector = solver.kernel(*problem)
-            # A search keeps the symmetry of its start, which may not be the ground state's. So shake it and go on.
-            noise = np.random.default_rng(0).normal(size=vector.shape)
-            second, _ = solver.kernel(*problem, vector + 0.03 * noise / np.linalg.norm(noise))
-        if not solver.converged:
-            raise ArithmeticError("PySCF's FCI did not converge, so the exact energy is not known")
-        return float(min(first, second) + constant)
+            constant, one_body, two_body = self.integrals
+            search = fci.diagonalised if self.determinants <= _MOST_DIAGONALISED else fci.searched
+            return float(search(self.sector, one_body, two_body) + constant)
 
     @property
     def hartree_fock(self) -> Block:
@@ -110,17 +104,27 @@ class Molecule:
     def excitations(self) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
         return uccsd_excitations(self.nqubits, self.occupied)
 
-    def vqe(self, optimizer: Any = "L-BFGS-B", **settings: Any) -> VQEResult:
-        """`vqe` with UCCSD, from the Hartree–Fock state. If no electron can be excited, that state is the result."""
-        if self.determinants == 1:
+    def vqe(
+        self,
+        optimizer: Any = "L-BFGS-B",
+        *,
+        ansatz: Callable[..., Block] | None = None,
+        x0: Array | None = None,
+        **settings: Any,
+    ) -> VQEResult:
+        """`vqe` for this count of electrons and this spin, with any ansatz and its start `x0`.
+
+        The default is UCCSD from the Hartree–Fock state. If no electron can be excited, that state is the result.
+        """
+        if ansatz is None and self.determinants == 1:
             energy, message = self.hartree_fock_energy, "no electron can be excited, so Hartree-Fock is exact here"
             return VQEResult(energy, np.empty(0), np.array([energy]), 0, "converged", message)
-        return vqe(self.hamiltonian, self.uccsd, self.zero_angles(), optimizer, **settings)
+        x0, hamiltonian, of_the_run = start_of(self, ansatz, x0), self.hamiltonian, take_run_settings(settings)
+        return solver_of(self, lambda: hamiltonian, ansatz, **settings).minimize(x0, optimizer, **of_the_run)
 
     def adapt_vqe(self, **settings: Any) -> AdaptResult:
         """`adapt_vqe` with the pool of `excitations`, from the Hartree–Fock state."""
-        pool = [excitation_generator(self.nqubits, *pair) for pair in self.excitations]
-        return adapt_vqe(self.hamiltonian, pool, self.hartree_fock, **settings)
+        return adapt_in_sector(self.sector, self.hamiltonian, _generators(self), self.hartree_fock, **settings)
 
     def zero_angles(self) -> Array:
         """The parameters at which `uccsd` gives the Hartree–Fock state."""
@@ -136,6 +140,25 @@ class Molecule:
             f"Molecule({' '.join(symbol for symbol, _ in self.atoms)}, {self.basis}, charge {self.charge}, "
             f"spin {self.spin}, {self.electrons} electrons on {self.nqubits} qubits)"
         )
+
+
+def start_of(molecule: Molecule, ansatz: Callable[..., Block] | None, x0: Array | None) -> Array:
+    if ansatz is not None and x0 is None:
+        raise ValueError("an ansatz of your own needs its start, x0")
+    return molecule.zero_angles() if x0 is None else x0
+
+
+def solver_of(
+    molecule: Molecule, hamiltonian: Callable[..., Block], ansatz: Callable[..., Block] | None, **settings: Any
+) -> SectorSolver:
+    """With UCCSD, unless there is another ansatz."""
+    if ansatz is None:
+        return SectorSolver(molecule.sector, hamiltonian, molecule.uccsd, _generators(molecule), **settings)
+    return SectorSolver(molecule.sector, hamiltonian, ansatz, None, **settings)
+
+
+def _generators(molecule: Molecule) -> list[Block]:
+    return [excitation_generator(molecule.nqubits, *pair) for pair in molecule.excitations]
 
 
 def _threads(is_small: bool) -> Any:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import tracer
 from blocks.circuits.block import Block
 from blocks.circuits.composites import chain
 from blocks.circuits.measurements import Measurement
@@ -21,12 +22,14 @@ from blocks.library.ansatzes import variational_circuit
 
 BUILT_IN = ("uccsd", "adapt", "layers")
 _SPREAD = 0.1
+_BYTES_OF_A_START = 256  # at the least, for the record of its result
 
 
 class Ansatz(NamedTuple):
     title: str
     circuit: Callable[[Array], Block]
     x0: Array
+    is_excitations: bool = False  # from the Hartree–Fock state, so that it keeps the count of electrons
 
 
 def ansatz_file(given: argparse.Namespace) -> Path | None:
@@ -56,14 +59,14 @@ def load_ansatz(given: argparse.Namespace, problem: Problem) -> Ansatz | None:
         refuse(given, ["optimizer", "rate", "starts", "seed", "checkpoint"], "with --ansatz adapt")
         return None
     elif molecule.determinants == 1:
-        return Ansatz(name, molecule.uccsd, np.empty(0))
+        return Ansatz(name, molecule.uccsd, np.empty(0), is_excitations=True)
     else:
-        ansatz = Ansatz(name, molecule.uccsd, molecule.zero_angles())
-    starts = ansatz.x0 + _SPREAD * np.random.default_rng(given.seed or 0).normal(
-        size=(given.starts or 1, len(ansatz.x0))
-    )
+        ansatz = Ansatz(name, molecule.uccsd, molecule.zero_angles(), is_excitations=True)
+    count = given.starts or 1
+    tracer.require_memory(count * (ansatz.x0.nbytes + _BYTES_OF_A_START), f"a batch of {count:,} starts", 3)
+    starts = ansatz.x0 + _SPREAD * np.random.default_rng(given.seed or 0).normal(size=(count, len(ansatz.x0)))
     # In other circuits than UCCSD, all zeros is often a point with no gradient.
-    if name == "uccsd" or ansatz.x0.any():
+    if ansatz.is_excitations or ansatz.x0.any():
         starts[0] = ansatz.x0
     return ansatz._replace(x0=starts if len(starts) > 1 else starts[0])
 

@@ -91,10 +91,11 @@ def _minimize(
     if ansatz is None:
         assert problem.molecule is not None
         grown = problem.molecule.adapt_vqe(**settings)
-        return Ansatz("adapt", grown.ansatz, grown.parameters), grown
-    if problem.molecule and not ansatz.x0.size:
-        return ansatz, problem.molecule.vqe()
-    return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
+        return Ansatz("adapt", grown.ansatz, grown.parameters, is_excitations=True), grown
+    if problem.molecule is None:
+        return ansatz, vqe(problem.hamiltonian, ansatz.circuit, ansatz.x0, optimizer, **settings)
+    circuit = None if ansatz.is_excitations else ansatz.circuit
+    return ansatz, problem.molecule.vqe(optimizer, ansatz=circuit, x0=ansatz.x0, **settings)
 
 
 def _record(problem: Problem, ansatz: Ansatz, result: VQEResult, exact: float | None) -> dict[str, Any]:
@@ -126,8 +127,10 @@ def _finite(number: float) -> float | None:
 
 def _module(problem: Problem, ansatz: Ansatz, x: Array, device: str | None) -> tracer.Module:
     hamiltonian, circuit = problem.hamiltonian, ansatz.circuit
+    projected = problem.molecule.sector.projected if problem.molecule and not ansatz.is_excitations else None
 
     def energy(x: Array) -> Array:
-        return expect(hamiltonian, apply(zero_state(hamiltonian.nqubits), circuit(x))).real
+        state = apply(zero_state(hamiltonian.nqubits), circuit(x))
+        return expect(hamiltonian, projected(state)[0] if projected else state).real
 
     return tracer.code_hlo(tracer.value_and_grad(energy), x, device=device)

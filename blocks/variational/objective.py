@@ -11,7 +11,6 @@ from blocks.circuits.measurements import Measurement
 from blocks.circuits.trees import walk
 from blocks.circuits.values import Array
 from blocks.simulator.application import apply
-from blocks.simulator.expectation import expect
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import State
 
@@ -31,6 +30,7 @@ class Objective:
         ansatz: Function,
         start: State | None,
         dtype: np.dtype[Any],
+        measure: Function,
         split: int,
         options: dict[str, Any],
     ) -> None:
@@ -48,7 +48,7 @@ class Objective:
             final = state(x, *args)
             if (size := _block_from("Hamiltonian", operator).nqubits) != final.nqubits:
                 raise ValueError(f"the Hamiltonian acts on {size} qubits, but the ansatz on {final.nqubits}")
-            return expect(operator, final).real
+            return measure(operator, final, *args[:split])
 
         self.options, self.state = options, state
         self.value = tracer.jit(cost, **options)

@@ -13,12 +13,13 @@ import tracer
 from blocks.circuits.block import Block
 from blocks.circuits.values import Array
 from blocks.simulator import sizes
+from blocks.simulator.expectation import expect
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import State
 from blocks.variational.checkpoint import Checkpoint
 from blocks.variational.compiled_loop import CompiledLoop
 from blocks.variational.natural_gradient import NaturalGradient
-from blocks.variational.objective import Objective
+from blocks.variational.objective import Function, Objective
 from blocks.variational.result import VQEResult
 from blocks.variational.run import Run, checked_count
 from blocks.variational.scipy_loop import GRADIENT_FREE, WITH_GRADIENT, ScipyLoop
@@ -119,13 +120,17 @@ class Eigensolver:
         run.drive(loop, progress)
         return run.result()
 
+    def _measurement(self) -> Function:
+        """What is minimised, as a function of the Hamiltonian, the final state and the Hamiltonian's arguments."""
+        return lambda operator, state, *_: expect(operator, state).real
+
     def _objective(self, hamiltonian_args: Sequence[Any], ansatz_args: Sequence[Any]) -> tuple[Objective, Any]:
         if not isinstance(hamiltonian_args, tuple | list) or not isinstance(ansatz_args, tuple | list):
             raise TypeError("extra arguments come in a tuple, as in hamiltonian_args=(weights,)")
         if (split := len(hamiltonian_args)) and isinstance(self._hamiltonian, Block):
             raise TypeError("hamiltonian_args need a Hamiltonian that is a function of them, and this one is a block")
         if split not in self._objectives:
-            problem = self._hamiltonian, self._ansatz, self._state, self.dtype
+            problem = self._hamiltonian, self._ansatz, self._state, self.dtype, self._measurement()
             self._objectives[split] = Objective(*problem, split, self._options)
         return self._objectives[split], (*hamiltonian_args, *ansatz_args)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pyscf import fci, gto, scf
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse.linalg import eigsh
 
@@ -71,6 +72,27 @@ def test_adapt_lists_its_excitations(run):
 def test_a_triplet_with_nothing_to_excite(run):
     record = run("h2.xyz --spin 2 --starts 2 --hlo out.mlir --plot out.svg")
     assert record["converged"] and record["parameters"] == [] and abs(record["error"]) < 1e-10
+
+
+@pytest.mark.parametrize(
+    ("atom", "basis", "charge", "spin"), [("H", "6-31g", 1, 1), ("H", "sto-3g", 0, 2), ("He", "sto-3g", 1, 0)]
+)
+def test_layers_keep_to_the_molecules_own_electrons_and_spin(run, atom, basis, charge, spin):
+    Path("m.xyz").write_text(geometry := f"{atom} 0 0 0\nH 0 0 0.8")
+    exact = fci.FCI(scf.RHF(gto.M(atom=geometry, basis=basis, charge=charge, spin=spin, verbose=0)).run()).kernel()[0]
+    record = run(f"m.xyz --basis {basis} --charge {charge} --spin {spin} --ansatz layers --depth 3 --hlo out.mlir")
+    assert record["converged"] and -1e-10 < record["energy"] - exact < 1e-5
+    energy, _ = tracer.Module.parse(Path("out.mlir").read_text()).run(np.array(record["parameters"]))
+    assert energy == pytest.approx(record["energy"], abs=1e-12)
+
+
+def test_an_openqasm_ansatz_for_a_molecule(run, capsys):
+    Path("free.qasm").write_text(QASM + "qreg more[2]; ry(1) q; ry(0) more;")
+    record = run("h2.xyz --charge 1 --spin 1 --ansatz free.qasm")
+    assert record["converged"] and record["energy"] == pytest.approx(record["hartree_fock_energy"], abs=1e-7)
+    Path("pair.qasm").write_text(QASM + "qreg more[2]; x q; rz(1) q;")
+    assert main(["h2.xyz", "--charge", "1", "--spin", "1", "--ansatz", "pair.qasm"]) == 1
+    assert "no state with the molecule's 1 electron and spin 1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
@@ -181,6 +203,8 @@ def test_an_output_that_fails_does_not_lose_the_others(run, monkeypatch):
         ("sum.txt --plot out.doc", "must end in .png", 2),
         ("sum.txt --checkpoint h2.xyz", "no checkpoint", 1),
         ("h2.xyz --ansatz adapt --seed 1", "--seed has no use", 2),
+        ("sum.txt --starts 100000000000", "100,000,000,000 starts needs", 1),
+        ("sum.txt --depth 100000000000", "a depth of 100,000,000,000 needs", 1),
         ("ising:35", "549,755,813,888 bytes", 1),
         ("ising:32", "68,719,476,736 bytes", 1),
         ("ising:32 --exact", "the exact energy needs", 1),
@@ -218,3 +242,26 @@ def test_a_bad_term_names_its_line(line):
     Path("h").write_text(f"1 XX\n\n{line}\n")
     with pytest.raises(ValueError, match="h, line 3: "):
         read_pauli_sum(Path("h"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("4\n1 Z0\n1 Z1\n1 X0\n1 X1\n", "line 1: '4' is ambiguous.*count of terms.*write '4 I'"),
+        ("# H2\n3,\n1,ZZZZZ\n-1,IIIII\n1,XXXXX\n", "line 2: .*count of terms"),
+        ("5\n1 Z0 Z4\n", "line 1: .*count of qubits"),
+        ("1 Z0\n1 Z4\n2\n", "line 3: .*count of terms"),
+        ("9\n-1.5\n1 Z0\n", "line 1: .*another constant"),
+        ("1,ZI\n#DIV/0!,IZ\n", "line 2: #DIV/0! is a spreadsheet's error"),
+    ],
+)
+def test_a_line_that_may_be_no_term_is_refused(text, message):
+    Path("h").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_pauli_sum(Path("h"))
+
+
+@pytest.mark.parametrize(("line", "constant"), [("1 I", 1), ("1.0", 1), ("1 [] +", 1), ("-1", -1), ("7", 7)])
+def test_a_constant_that_is_no_count(line, constant):
+    Path("h").write_text(f"{line}\n0.5 Z0\n")
+    np.testing.assert_allclose(mat(read_pauli_sum(Path("h"))), np.diag([constant + 0.5, constant - 0.5]))
