@@ -3,6 +3,7 @@
 import functools
 import inspect
 import operator
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 WRITES_FIRST_ARGUMENT = {operator.setitem, np.copyto, np.put, np.put_along_axis, np.putmask, np.fill_diagonal, np.place}
+_NOT_A_PARAMETER = re.compile("unexpected keyword argument|positional arguments? but")
 _SIZED_BY_DATA = {np.nonzero, np.flatnonzero, np.argwhere, np.unique, np.extract, np.compress, np.trim_zeros}
 
 
@@ -51,7 +53,12 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function not in FUNCTIONS:
         raise unsupported(function)
     out = kwargs.pop("out", None)
-    result = FUNCTIONS[function](*args, **kwargs)
+    try:
+        result = FUNCTIONS[function](*args, **kwargs)
+    except (TypeError, NotImplementedError) as error:
+        if isinstance(error, NotImplementedError) or _NOT_A_PARAMETER.search(str(error)):
+            raise TraceError(f"{function.__name__} does not take these arguments on traced arrays: {error}") from error
+        raise
     return result if out is None else store(out, result)
 
 

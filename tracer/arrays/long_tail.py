@@ -10,10 +10,10 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from tracer.arrays import complex_order, dispatch, memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
-from tracer.errors import TraceError
 from tracer.ir.tensors import DType
 from tracer.tracing import checks, foreign, operands, trees
 from tracer.tracing.array import TracedArray, wrap
@@ -64,8 +64,13 @@ def _call(function: Any, name: str, cast: Any, arrays: int, indices: bool, /, *a
     if indices:
         return trees.map_leaves(lambda leaf: leaf.astype(np.int64), result)
     if name in _NEVER_SCALAR:
-        result.kind = "array"
+        result = wrap(result.read(), "array")
     return memory_order.as_numpys(result, operator.attrgetter(name)(np), *args, **kwargs)
+
+
+def call_namesake(name: str, array: Any, *args: Any, **kwargs: Any) -> Any:
+    """Call the function of `jax.numpy` that has this name, such as "linalg.qr"."""
+    return _call(operator.attrgetter(name)(jnp), name, _same, 1, False, array, *args, **kwargs)
 
 
 def _as_array(item: Any) -> Any:
@@ -81,6 +86,14 @@ def _sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None
 
 def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
     return (complex_order.argsort if a.dtype.kind == "c" else jnp.argsort)(a, axis)
+
+
+def _partition(sort: Any, a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Any:
+    """A sorted array is partitioned at every place."""
+    size = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
+    if isinstance(kth, int | np.ndarray | tuple):
+        np.partition(np.zeros(size, bool), kth, kind=kind)  # type: ignore[call-overload]  # raises NumPy's own errors
+    return sort(a, axis)
 
 
 def _first_extreme(find: Any, extreme: Any, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
@@ -102,26 +115,9 @@ def _keeping_integers(function: Any, a: Any, b: Any, *args: Any, **kwargs: Any) 
     return functools.reduce(jnp.add, parts).astype(a.dtype)
 
 
-def _hermitian(a: Any, upper: bool) -> Any:
-    """NumPy reads one triangle, and so must the derivative."""
-    strict = jnp.triu(a, 1) if upper else jnp.tril(a, -1)
-    return strict + strict.mT.conj() + jnp.tril(jnp.triu(a.real))
-
-
-def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
-    solution, residuals, rank, singular_values = jnp.linalg.lstsq(a, b, rcond)
-    return solution, residuals if a.shape[0] > a.shape[1] else residuals[:0], rank.astype(np.int32), singular_values
-
-
 def _gradient(*args: Any, **kwargs: Any) -> Any:
     result = jnp.gradient(*args, **kwargs)
     return tuple(result) if isinstance(result, list) else result
-
-
-def _eig(function: Any, a: Any) -> Any:
-    if a.dtype.kind != "c":
-        raise TraceError("whether a real matrix has real eigenvalues is only known at run time: pass it as complex")
-    return function(a)
 
 
 def _triangle(function: Any, m: Any, k: int = 0) -> Any:
@@ -162,24 +158,14 @@ for _name in ("tril", "triu"):
     _add(_name, using=functools.partial(_triangle, getattr(jnp, _name)))
 _add("round around", using=_round)
 _add("sort", using=_sort)
-_add("partition", using=lambda a, kth, axis=-1: _sort(a, axis))
+_add("partition", using=functools.partial(_partition, _sort))
 _add("argsort", indices=True, using=_argsort)
-_add("argpartition", indices=True, using=lambda a, kth, axis=-1: _argsort(a, axis))
+_add("argpartition", indices=True, using=functools.partial(_partition, _argsort))
 _add("argmax", indices=True, using=functools.partial(_first_extreme, jnp.argmax, jnp.max))
 _add("argmin", indices=True, using=functools.partial(_first_extreme, jnp.argmin, jnp.min))
 _add("searchsorted digitize", arrays=2, indices=True)
 _add("lexsort", arrays=0, indices=True)
-_add("linalg.inv linalg.pinv linalg.det linalg.slogdet linalg.qr linalg.svd linalg.svdvals linalg.cond", _inexact)
-_add("linalg.norm linalg.vector_norm linalg.matrix_norm linalg.tensorinv", _inexact)
-_add("linalg.solve linalg.tensorsolve", _inexact, arrays=2)
-_add("linalg.matrix_power")
-_add("linalg.matrix_rank", _inexact, indices=True)
-_add("linalg.cholesky", _inexact, using=lambda a, upper=False: jnp.linalg.cholesky(_hermitian(a, upper), upper=upper))
-_add("linalg.eigh", _inexact, using=lambda a, UPLO="L": jnp.linalg.eigh(_hermitian(a, UPLO.upper() == "U")))
-_add("linalg.eigvalsh", _inexact, using=lambda a, UPLO="L": jnp.linalg.eigvalsh(_hermitian(a, UPLO.upper() == "U")))
-_add("linalg.lstsq", _inexact, arrays=2, using=_lstsq)
-for _name in ("eig", "eigvals"):
-    _add(f"linalg.{_name}", using=functools.partial(_eig, getattr(jnp.linalg, _name)))
+_add("linalg.vector_norm", _inexact)
 _add("fft.fft fft.fft2 fft.fftn fft.rfft fft.rfft2 fft.rfftn fft.hfft", _inexact)
 _add("fft.ifft fft.ifft2 fft.ifftn fft.irfft fft.irfft2 fft.irfftn fft.ihfft", _inexact)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tracer.errors import recording_in
 from tracer.tracing import layouts
 from tracer.tracing.array import TracedArray
 
@@ -14,7 +15,7 @@ def as_numpys(result: Any, function: Callable[..., Any], *args: Any, **kwargs: A
     if not isinstance(result, TracedArray) or result.ndim < 2 or all(map(layouts.is_row_major, args)):
         return result
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), recording_in(None):
             model = function(*map(miniature, args), **{name: miniature(item) for name, item in kwargs.items()})
     except (ValueError, IndexError, TypeError):  # such as an index that only the real array has
         return result

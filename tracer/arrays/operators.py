@@ -1,27 +1,36 @@
 """Python's arithmetic operators on traced arrays."""
 
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from tracer.arrays import python_numbers
 from tracer.arrays.ufuncs import call_ufunc
+from tracer.errors import TraceError
 from tracer.tracing.array import TracedArray, is_python_number
 
 
 def _define_operator(name: str, ufunc: np.ufunc) -> None:
     """Unlike its ufunc, an operator keeps Python numbers weak, and its in-place form leaves scalars unchanged."""
+    operation = getattr(operator, f"__{name}__")
 
     def define(method: str, is_reflected: bool) -> None:
         in_general = getattr(NDArrayOperatorsMixin, method)
 
         def operate(self: TracedArray, *other: Any) -> Any:
             inputs = (*other, self) if is_reflected else (self, *other)
+            if len(other) > 1:
+                raise TraceError("pow with a modulus is not supported on traced numbers")
             if self.kind == "number" and all(map(is_python_number, other)):
-                return _on_python_numbers(ufunc, inputs)
+                return python_numbers.apply(operation, ufunc, inputs)
+            has_sequence = other and type(other[0]) in (list, tuple)
+            if has_sequence and (self.kind == "number" or (self.kind == "scalar" and ufunc is np.multiply)):
+                return _with_sequence(self, ufunc)
             if ufunc is np.power and _is_square(*inputs):
                 return np.square(self)
-            if other and type(other[0]) not in (TracedArray, float, int):
+            if other and not isinstance(other[0], TracedArray) and type(other[0]) not in (float, int):
                 return in_general(self, *other)
             return call_ufunc(ufunc, "__call__", inputs, {})
 
@@ -39,12 +48,21 @@ def _is_square(base: Any, exponent: Any) -> bool:
     return type(exponent) is int and exponent == 2 and base.kind == "array" and base.dtype.kind == "b"
 
 
-def _on_python_numbers(ufunc: np.ufunc, numbers: tuple[Any, ...]) -> Any:
-    if ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor):  # elsewhere Python's bools are ints
-        numbers = tuple(np.add(number, 0) if isinstance(number, bool) else number for number in numbers)
-    result = call_ufunc(ufunc, "__call__", numbers, {})
-    result.kind = "number"
-    return result
+def _with_sequence(scalar: TracedArray, ufunc: np.ufunc) -> Any:
+    """Python's numbers do not take a list for an array, and an integer of any kind repeats it."""
+    if ufunc is np.multiply and isinstance(scalar, int | np.integer):
+        raise TraceError("a list or tuple cannot be repeated a traced number of times. For a product, use np.array")
+    return NotImplemented
+
+
+def _define_divmod(method: str, is_reflected: bool) -> None:
+    def operate(self: TracedArray, other: Any) -> Any:
+        a, b = (other, self) if is_reflected else (self, other)
+        if is_python_number(a) and is_python_number(b):
+            return a // b, a % b
+        return getattr(NDArrayOperatorsMixin, method)(self, other)
+
+    setattr(TracedArray, method, operate)
 
 
 _OPERATORS: dict[str, np.ufunc] = {
@@ -73,3 +91,5 @@ _OPERATORS: dict[str, np.ufunc] = {
 }
 for _name, _ufunc in _OPERATORS.items():
     _define_operator(_name, _ufunc)
+_define_divmod("__divmod__", False)
+_define_divmod("__rdivmod__", True)

@@ -60,6 +60,8 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
         return body_fun(counter, state), []
 
     start, stop = (operands.value_of(end, ops.INDEX) for end in (lower, upper))
+    if not is_counted and (status := current_frame().program.status):  # a bound that failed a check may be huge
+        stop = ops.select(checks.is_clear(status.read()), stop, start)
     carry = Carry(init_val, [body_fun])
     body = carry.trace_body("fori_loop", turn, [((), ops.INDEX)])
     final = _repeat(

@@ -58,7 +58,7 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
                 function = _in_chunks(function, limit, first + others)
                 function = function if mesh is None else _over_devices(function, mesh, first + others)
             outputs = function(*inputs[: call.count])
-            return [*outputs[:-1], jnp.max(outputs[-1], initial=0)] if call.function.written else list(outputs)
+            return [*outputs[:-1], _first_error(outputs[-1])] if call.function.written else list(outputs)
 
         return batched
 
@@ -68,6 +68,11 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     return call.like_result(
         [np.moveaxis(wrap(v), 0, axis) if axis else wrap(v) for v, axis in zip(values, result_axes)]
     )
+
+
+def _first_error(statuses: Any) -> Any:
+    """Of the numbers that the run-time checks gave for the elements, the first that is not 0."""
+    return statuses[jnp.argmax(statuses != 0)] if len(statuses) else jnp.zeros((), statuses.dtype)
 
 
 def _in_parts(batches: Sequence[Any], count: int) -> list[Any]:

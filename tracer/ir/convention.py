@@ -4,11 +4,16 @@ import json
 from typing import NamedTuple
 
 from jax.extend.mlir import ir
+from numpy.linalg import LinAlgError
 
+from tracer.errors import RefusedValueError
 from tracer.ir import editing, tensors
 
 _NAMES = ("tracer.transposed_arguments", "tracer.transposed_results", "tracer.errors")
-_ERRORS = {"IndexError": IndexError, "OverflowError": OverflowError}
+_ERRORS = {
+    kind.__name__: kind for kind in (IndexError, OverflowError, ZeroDivisionError, LinAlgError, RefusedValueError)
+}
+_TOO_LATE = "This showed only when the compiled code ran, so no `try` or `with` inside it could handle it"
 
 
 class Convention(NamedTuple):
@@ -28,7 +33,7 @@ class Convention(NamedTuple):
         if not 0 < status <= len(self.errors):
             return ValueError(f"the module reports error {status}, which its tracer.errors does not list")
         name, message = self.errors[status - 1]
-        return _ERRORS.get(name, ValueError)(message)
+        return _ERRORS.get(name, ValueError)(f"{message}. {_TOO_LATE}")
 
 
 def convention_of(entry: ir.Operation) -> Convention:

@@ -2,39 +2,50 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from tracer.errors import TraceError
+from tracer.errors import TraceError, is_built_on_tracer
 from tracer.ir.tensors import DType, NDArray, Shape
 from tracer.tracing import views
-from tracer.tracing.frames import ESCAPED, Buffer, Value, current_frame
+from tracer.tracing.frames import ESCAPED, Buffer, Value, current_frame, is_tracing
+from tracer.tracing.probes import is_probing
 from tracer.tracing.views import View
 
 # What the array stands for: an ndarray, an immutable NumPy scalar, or a Python number, which promotes weakly.
 Kind = Literal["array", "scalar", "number"]
 
 _METHODS_THAT_ARE_FUNCTIONS = {
-    *("all", "any", "argmax", "argmin", "argpartition", "argsort", "choose", "cumprod", "cumsum"),
+    *("all", "any", "argmax", "argmin", "argpartition", "argsort", "compress", "cumprod", "cumsum"),
     *("diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
     *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
 
 
 class TracedArray(NDArrayOperatorsMixin):
-    """Behaves as an `np.ndarray` or a scalar does, views and writes included, and emits StableHLO as it is used."""
+    """Behaves as an `np.ndarray` or a scalar does, views and writes included, and emits StableHLO as it is used.
+
+    Each instance belongs to a subclass that answers questions about its type as the plain value would.
+    """
 
     __slots__ = ("_last_read", "buffer", "kind", "region", "writeable")
     __hash__ = None  # type: ignore[assignment]
+    __iter__: Any = None  # without this, Python would iterate over a scalar by indexing it
 
     # Set by `tracer.arrays`, which implements NumPy's functions on top of this class.
     call: Callable[..., Any]
     call_ufunc: Callable[..., Any]
+
+    def __new__(cls, buffer: Buffer, view: View | None = None, kind: Kind = "array", writeable: bool = True) -> Any:
+        return object.__new__(_Array if kind == "array" else _scalar_class(kind, buffer.dtype))
 
     def __init__(self, buffer: Buffer, view: View | None = None, kind: Kind = "array", writeable: bool = True) -> None:
         self.buffer = buffer
@@ -42,13 +53,6 @@ class TracedArray(NDArrayOperatorsMixin):
         self.kind = kind
         self.writeable = writeable
         self._last_read: tuple[Value, Value] | None = None
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """What `isinstance` also accepts, so that a function's tests of types go as they do in a plain call."""
-        if self.kind == "number":
-            return type(self.dtype.type(0).item())
-        return np.ndarray if self.kind == "array" else self.dtype.type
 
     @property
     def shape(self) -> Shape:
@@ -116,7 +120,8 @@ class TracedArray(NDArrayOperatorsMixin):
         if memory is None:
             if not self.buffer.frame.is_open:
                 raise TraceError(ESCAPED)
-            raise TraceError(f"a traced value cannot become {use}: it is only known at run time. {_REMEDIES[use]}")
+            message = f"a traced value cannot become {use}: it is only known at run time. {_REMEDIES[use]}"
+            raise TraceError(message) if is_tracing() else self.buffer.frame.program.refusal(message)
         if view is not None:
             strides = [stride * memory.itemsize for stride in view.ghost.strides]
             offset = view.offset * memory.itemsize if view.ghost.size else 0
@@ -130,18 +135,6 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         return bool(self.known("a Python condition"))
-
-    def __index__(self) -> int:
-        return operator.index(self.known("a Python integer"))
-
-    def __int__(self) -> int:
-        return int(self.known("a Python integer"))
-
-    def __float__(self) -> float:
-        return float(self.known("a Python number"))
-
-    def __complex__(self) -> complex:
-        return complex(self.known("a Python number"))
 
     def __repr__(self) -> str:
         if self.buffer.known is not None:
@@ -163,31 +156,25 @@ class TracedArray(NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> Any:
         return TracedArray.call(operator.getitem, self, index)
 
-    def __setitem__(self, index: Any, value: Any) -> None:
-        TracedArray.call(operator.setitem, self, index, value)
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
-
-    def __contains__(self, item: Any) -> bool:
-        return bool(np.any(self == item))
-
-    def __round__(self, digits: int | None = None) -> Any:
-        return np.rint(self).astype(int) if digits is None else np.round(self, digits)
-
     def __getattr__(self, name: str) -> Any:
-        if name in _METHODS_THAT_ARE_FUNCTIONS:
+        plain, caller = self.__class__, sys._getframe(1)
+        if name == "__array_struct__" and self.kind == "number":
+            self.known()  # NumPy asks for this first, and without `__array__` it would make an array of objects
+        if name == "__jax_array__":
+            raise TraceError(_USE_JAX_CALL)
+        if name in _METHODS_THAT_ARE_FUNCTIONS and (hasattr(plain, name) or not is_probing(caller)):
             return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"'TracedArray' object has no attribute '{name}'")
-        if self.buffer.known is None:
-            raise _NoAttribute(f"ndarray.{name} is not supported on traced arrays")
-        return getattr(self.known(), name)
+        if name.startswith("_") or not hasattr(plain, name):
+            raise AttributeError(f"'{plain.__name__}' object has no attribute '{name}'")
+        if self.buffer.known is not None:
+            return getattr(self.known(), name)
+        if is_built_on_tracer(caller.f_code.co_filename):
+            raise AttributeError(name)
+
+        def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+            raise TraceError(f"{plain.__name__}.{name} is not supported on traced arrays")
+
+        return refuse if callable(getattr(plain, name)) else refuse()
 
     @property
     def T(self) -> Any:
@@ -252,8 +239,11 @@ class TracedArray(NDArrayOperatorsMixin):
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
         return TracedArray.call(np.ndarray.astype, self, dtype, *args, **options)
 
-    def clip(self, min: Any = None, max: Any = None, **options: Any) -> Any:
-        return np.clip(self, min, max, **options)
+    def clip(self, min: Any = None, max: Any = None, *args: Any, **options: Any) -> Any:
+        return np.clip(self, min, max, *args, **options)
+
+    def choose(self, *choices: Any, **options: Any) -> Any:
+        return np.choose(self, choices[0] if len(choices) == 1 else choices or options.pop("choices"), **options)
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -261,8 +251,26 @@ class TracedArray(NDArrayOperatorsMixin):
     def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
         TracedArray.call(np.put, self, indices, values, mode)
 
-    def sort(self, *args: Any, **options: Any) -> None:
-        self[...] = np.sort(self, *args, **options)
+    def sort(self, axis: int = -1, *args: Any, **options: Any) -> None:
+        self[...] = np.sort(self, operator.index(axis), *args, **options)
+
+    def partition(self, kth: Any, axis: int = -1, *args: Any, **options: Any) -> None:
+        self[...] = np.partition(self, kth, operator.index(axis), *args, **options)
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        """Unlike `np.resize`, this keeps the order in memory and fills up with zeros."""
+        shape = tuple(map(operator.index, shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape))
+        flags = self.geometry().ghost.flags
+        if not (flags.c_contiguous or flags.f_contiguous):
+            raise ValueError("resize only works on single-segment arrays")
+        order: Any = "C" if flags.c_contiguous else "F"
+        if math.prod(shape) != self.size:
+            if self.size != math.prod(self.buffer.shape) or self.buffer.frame is not current_frame():
+                raise TraceError("only an array that was made here, and is no view, can change its size: use np.resize")
+            elements = np.ravel(self, order)[: math.prod(shape)]
+            self.buffer, self.region = np.pad(elements, (0, math.prod(shape) - elements.size)).buffer, None
+        self.region = self.viewed(lambda ghost: ghost.reshape(shape, order=order, copy=False)).region
+        self._last_read = None
 
     def item(self, *index: Any) -> Any:
         return TracedArray.call(np.ndarray.item, self, *index)
@@ -270,7 +278,78 @@ class TracedArray(NDArrayOperatorsMixin):
     def tolist(self) -> Any:
         if self.buffer.known is not None:
             return self.known().tolist()
-        return [row.tolist() for row in self] if self.shape else self.item()
+        return [self[i].tolist() for i in range(self.shape[0])] if self.shape else self.item()
+
+
+class _Protocols:
+    """The special methods that only some plain types have. Python looks for them in the class."""
+
+    def __len__(self: Any) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]  # type: ignore[no-any-return]
+
+    def __iter__(self: Any) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self: Any, item: Any) -> bool:
+        return bool(np.any(self == item))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        TracedArray.call(operator.setitem, self, index, value)
+
+    def __hash__(self: Any) -> int:
+        return hash(self.known("a key of a dict or set")[()])
+
+    def __index__(self: Any) -> int:
+        return operator.index(self.known("a Python integer"))
+
+    def __int__(self: Any) -> int:
+        return int(self.known("a Python integer"))
+
+    def __float__(self: Any) -> float:
+        return float(self.known("a Python number"))
+
+    def __complex__(self: Any) -> complex:
+        return complex(self.known("a Python number"))
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return TracedArray.call(round, self, digits)
+
+    def __floor__(self) -> Any:
+        return TracedArray.call(math.floor, self)
+
+    def __ceil__(self) -> Any:
+        return TracedArray.call(math.ceil, self)
+
+    def __trunc__(self) -> Any:
+        return TracedArray.call(math.trunc, self)
+
+
+def _imitation(plain: type, **more: Any) -> Any:
+    """The subclass for a plain type. `isinstance` goes by `__class__` too, and so takes its instances for plain."""
+    methods = {name: item for name, item in vars(_Protocols).items() if inspect.isfunction(item)}
+    methods = {name: item for name, item in methods.items() if getattr(plain, name, None)}
+    namespace = {"__slots__": (), "__module__": __name__, "__class__": property(lambda _: plain), **methods, **more}
+    return type("TracedArray", (TracedArray,), namespace)
+
+
+_Array = _imitation(np.ndarray)
+
+
+@functools.cache
+def _scalar_class(kind: Kind, dtype: DType) -> Any:
+    """The tracer needs a scalar to have all that an array has. What the plain one lacks is hidden from `hasattr`."""
+    plain = type(dtype.type(0).item()) if kind == "number" else dtype.type
+    hidden = {name for name in dir(np.ndarray) if not hasattr(plain, name)} - {"__deepcopy__"}
+    look_up = object.__getattribute__
+
+    def get_attribute(self: TracedArray, name: str) -> Any:
+        if name in hidden and is_probing(sys._getframe(1)):
+            raise AttributeError(name)
+        return look_up(self, name)
+
+    return _imitation(plain, __getattribute__=get_attribute)
 
 
 class _Flat:
@@ -293,15 +372,15 @@ class _Flat:
         self._array.put(np.arange(len(self))[index] if isinstance(index, slice) else index, values)
 
 
-class _NoAttribute(TraceError, AttributeError):
-    pass
-
-
+_USE_JAX_CALL = (
+    "JAX's functions do not take traced arrays. Use NumPy's, or write tracer.jax_call(jnp.sin, x) for jnp.sin(x)"
+)
 _REMEDIES = {
     "a NumPy array": "For np.float64(x), write x.astype(np.float64). To index a plain array with it, or write it to "
     "one, make that tracer.asarray(array) or pass it as an argument. Compiled code such as SciPy's cannot be traced, "
     "and JAX's needs tracer.jax_call",
     "an array of another dtype": "Use .astype, .real or .imag",
+    "a key of a dict or set": "Index an array with it, or pass it as a Python int, which is not traced",
     "a Python condition": "In place of `if` or `while`, use np.where, tracer.cond or tracer.while_loop",
     "a Python integer": "Shapes, slices and `range` need Python ints, so pass such an argument as int(n). "
     "For a traced count use tracer.fori_loop",

@@ -1,13 +1,12 @@
 """Tracing a Python call: its arguments become parameters, and its effects on them become results."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracer.errors import TraceError, user_line_of
+from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import operands, trees
 from tracer.tracing.array import Kind, TracedArray, wrap
@@ -16,11 +15,6 @@ from tracer.tracing.functions import PLAIN, Function, Traits, trace_function
 from tracer.tracing.layouts import Layout, laid_out, layout_of
 from tracer.tracing.operands import destination
 from tracer.tracing.result_views import ResultView, views_among
-
-_JAX_REFUSES = re.compile("JAX|abstract array|requires ndarray or scalar")
-_USE_JAX_CALL = (
-    "JAX's functions do not take traced arrays. Use NumPy's, or write tracer.jax_call(jnp.sin, x) for jnp.sin(x)"
-)
 
 
 class Spec(NamedTuple):
@@ -118,6 +112,7 @@ def run(
     leaves = parameters if leaves is None else leaves
     builder = trees.Builder(leaves)
     args, kwargs = build_arguments(node, builder)
+    shapes = [leaf.shape for leaf in leaves]
     before = [parameter.buffer.value for parameter in parameters]
     regions = [parameter.region for parameter in parameters]  # which assigning to `shape` changes
     is_unchanged = [trees.same_contents(container) for container in builder.containers]
@@ -129,9 +124,12 @@ def run(
             raise error.__cause__.with_traceback(error.__traceback__) from None
         raise
     except TypeError as error:
-        if repr(TracedArray) in str(error) and _JAX_REFUSES.search(str(error)):
-            raise TraceError(_USE_JAX_CALL, user_line_of(error)) from error
+        raised = current_frame().program.raised
+        if raised and error not in raised:  # and JAX the reason that it cannot take a traced array
+            raise raised[0] from None
         raise
+    if shapes != [leaf.shape for leaf in leaves]:
+        raise TraceError("the shape of an argument cannot be changed in place: write `a = a.reshape(...)`")
 
     flattener = trees.Flattener()
     result_node, result_size = flattener.visit(result), len(flattener.leaves)

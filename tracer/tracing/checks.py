@@ -3,14 +3,15 @@
 import numpy as np
 
 from tracer.errors import at_user_line
+from tracer.ir.tensors import Shape
 from tracer.tracing import ops
-from tracer.tracing.frames import Buffer, Value, current_frame
+from tracer.tracing.frames import Buffer, Frame, Value, active_frame, current_frame
 
 STATUS = np.dtype(np.int32)
 
 
-def require(holds: Value, error: type[IndexError | OverflowError | ValueError], message: str) -> None:
-    """Make the call raise `error` unless all of `holds` is true."""
+def require(holds: Value, error: type[Exception], message: str) -> None:
+    """Make the call raise `error` unless all of `holds` is true. `ir.convention` lists the possible classes."""
     require_as_worded(holds, (error.__name__, at_user_line(message)))
 
 
@@ -31,3 +32,33 @@ def require_as_worded(holds: Value, entry: tuple[str, str]) -> None:
 
 def is_clear(status: Value) -> Value:
     return ops.compare("EQ", status, ops.constant(0, STATUS))
+
+
+class GuardedBuffer(Buffer):
+    """Memory whose shape and contents are right only if `holds`. Using either is checked, and ignoring it is free."""
+
+    __slots__ = ("_checked_in", "_entry", "_holds", "_shape")
+
+    def __init__(self, contents: Value, holds: Value, error: type[Exception], message: str) -> None:
+        super().__init__(current_frame(), contents)
+        self._holds, self._entry = Buffer(self.frame, holds), (error.__name__, at_user_line(message))
+        self._checked_in: set[Frame] = set()
+
+    def _check(self) -> None:
+        frame = active_frame.get()
+        if frame and self.frame in frame.lineage() and self._checked_in.isdisjoint(frame.lineage()):
+            self._checked_in.add(frame)
+            require_as_worded(self._holds.read(), self._entry)
+
+    @property
+    def shape(self) -> Shape:
+        self._check()
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Shape) -> None:
+        self._shape = shape
+
+    def read(self) -> Value:
+        self._check()
+        return super().read()

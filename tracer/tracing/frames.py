@@ -12,7 +12,7 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 from jax.sharding import NamedSharding
 
-from tracer.errors import TraceError, user_line
+from tracer.errors import TraceError, record, recording_in, user_line
 from tracer.ir.tensors import DType, NDArray, Shape, tensor_type, write_constant
 
 _create = ir.Operation.create
@@ -64,6 +64,7 @@ class Program:
         # The errors that run-time checks can report, and the buffer that holds the number of the first.
         self.errors: list[tuple[str, str]] = []
         self.status: Buffer | None = None
+        self.raised: list[BaseException] = []  # by the trace, whether or not the user's code caught it
         self._types: dict[tuple[Shape, DType], ir.Type] = {}
         self._attributes: dict[str, ir.Attribute] = {}
 
@@ -82,6 +83,11 @@ class Program:
     def location(self) -> ir.Location:
         line = user_line() if self.locations else None
         return self.unknown_location if line is None else ir.Location.file(*line, 0)
+
+    def refusal(self, message: str) -> TraceError:
+        """An error that fails this trace, even if it is caught on another thread."""
+        with recording_in(self.raised):
+            return TraceError(message)
 
     def too_long(self) -> TraceError:
         return TraceError(
@@ -216,6 +222,7 @@ class Retrace(BaseException):
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
+        record(self)
 
 
 class Buffer:
@@ -224,7 +231,7 @@ class Buffer:
     Until a traced value is written to it, a buffer made from plain numbers is `known`, and NumPy works on it.
     """
 
-    __slots__ = ("dtype", "frame", "known", "lost", "origin", "shape", "strides", "value")
+    __slots__ = ("dtype", "frame", "known", "lost", "origin", "range", "shape", "strides", "value")
 
     def __init__(self, frame: Frame, contents: Value | NDArray) -> None:
         self.frame = frame
@@ -236,10 +243,13 @@ class Buffer:
         self.strides: Shape | None = None  # in elements, where the memory has gaps
         self.lost: str | None = None  # why the contents can no longer be told
         self.origin: tuple[Any, ...] = ("opaque",)  # what inner functions may assume of the contents
+        self.range: tuple[Any, Any] | None = None  # of a Python number, the least and the most that it can be
 
     def read(self) -> Value:
         if self.frame is active_frame.get() and self.value is not None and not self.lost:
             return self.value
+        if active_frame.get() is None and self.frame.is_open:
+            raise self.frame.program.refusal(ESCAPED)
         frame = current_frame()
         if self.lost:
             raise TraceError(self.lost)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jax.extend.mlir import ir
 
-from tracer.errors import TraceError
+from tracer.errors import TraceError, recording_in
 from tracer.ir import editing, tensors
 from tracer.ir.merging import unused_name
 from tracer.ir.tensors import DType, Shape
@@ -88,10 +88,18 @@ def writing(program: Program) -> Iterator[None]:
     """Start a trace of its own, even in the middle of another."""
     token = active_frame.set(None)
     try:
-        with program.context, program.unknown_location:
+        with program.context, program.unknown_location, recording_in(program.raised):
             yield
     finally:
         active_frame.reset(token)
+
+
+def _raise_what_was_caught(program: Program) -> None:
+    for error in program.raised:
+        note = "The function caught this error. A plain call would not raise it, so the handler cannot be compiled."
+        if note not in getattr(error, "__notes__", ()):
+            error.add_note(note)
+        raise error
 
 
 def trace_function(
@@ -117,10 +125,12 @@ def trace_function(
         token = active_frame.set(frame)
         try:
             results = [*body([frame.parameter(shape, dtype) for shape, dtype in parameters]), *frame.written.values()]
+            _raise_what_was_caught(program)
             editing.finish(op, [value.ir for value in results])
         except BaseException as error:
             program.symbols.erase(op)
             if isinstance(error, Retrace) and error.frame is parent:
+                program.raised.remove(error)
                 continue
             raise
         finally:

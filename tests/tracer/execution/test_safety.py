@@ -167,3 +167,65 @@ def test_a_module_goes_with_its_function(wrap):
 def test_jaxs_functions_point_to_jax_call(use):
     with pytest.raises(tracer.TraceError, match=r"tracer.jax_call.*test_safety.py"):
         tracer.jit(lambda a: use(a))(np.ones(2))
+
+
+def with_fallback(attempt):
+    def function(x):
+        try:
+            return attempt(x)
+        except BaseException:
+            return 0 * x
+
+    return function
+
+
+def in_a_thread(x):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(np.sin, x).result()
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda x: 2 * x if x.sum() > 0 else 3 * x,
+        lambda x: float(x[0]) * x,
+        lambda x: np.unique(x),
+        lambda x: np.linspace(x, 1, 2, axis=1)[0],
+        lambda x: x.strides[0] * x,
+        lambda x: jnp.sin(x),
+        lambda x: tracer.cond(x[0] > 0, lambda: x, lambda: x[:1]),
+        in_a_thread,
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda f: f, tracer.jacobian, lambda f: lambda x: tracer.cond(x.any(), f, np.sin, x)])
+def test_a_trace_error_that_is_caught_still_fails_the_trace(wrap, attempt):
+    with pytest.raises(tracer.TraceError):
+        tracer.jit(wrap(with_fallback(attempt)))(np.ones(2))
+
+
+def test_the_errors_of_a_plain_call_can_be_caught():
+    for attempt in (lambda x: x[5], lambda x: x + np.ones(3), np.linalg.inv, lambda x: len(x[0]), lambda x: x.keys()):
+        assert_same(tracer.jit(with_fallback(attempt))(np.ones(2)), np.zeros(2))
+
+
+def test_a_failed_trace_of_its_own_does_not_fail_the_one_round_it():
+    assert_same(tracer.jit(with_fallback(lambda x: tracer.code_hlo(bool, 1.0)))(np.ones(2)), np.zeros(2))
+
+
+def test_a_bare_except_does_not_stop_a_body_from_being_traced_again():
+    def function(x):
+        total = np.zeros(2)
+        tracer.fori_loop(0, 3, lambda i, _: (with_fallback(lambda x: total.fill(total[0] + x))(x), None)[1], None)
+        return total
+
+    assert_same(tracer.jit(function)(2.0), function(2.0))
+
+
+def test_a_loop_does_not_run_to_a_bound_that_has_failed_its_check():
+    with pytest.raises(OverflowError):
+        tracer.jit(lambda x: tracer.fori_loop(0, round(x), lambda i, y: np.sin(y), x))(np.inf)
+
+
+def test_vmap_raises_the_error_of_the_first_element_that_fails():
+    with pytest.raises(ZeroDivisionError):
+        tracer.vmap(lambda x: 1 / x.item() + x[None][x.astype(int)])(np.array([0.0, 5.0]))
