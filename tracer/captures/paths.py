@@ -7,6 +7,8 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_CLOSURE_LOADS = ("LOAD_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF")
 
 
 class Path(NamedTuple):
@@ -26,30 +28,41 @@ def paths_used(code: CodeType) -> frozenset[Path]:
     instructions = _instructions(code)
     paths = set()
     for place, item in enumerate(instructions):
-        if item.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
+        if item.opname in (*_GLOBAL_LOADS, *_CLOSURE_LOADS):
             steps, end = _steps(instructions, place + 1)
             is_read = not _is_only_updated(item, instructions[end : end + 3])
-            paths.add(Path(item.opname != "LOAD_DEREF", item.argval, steps, is_read))
+            path = Path(item.opname in _GLOBAL_LOADS, item.argval, steps, is_read)
+            paths.add((item.argval == "globals" and _entry_of_globals(instructions, place + 1)) or path)
         elif item.opname in ("STORE_GLOBAL", "STORE_DEREF"):
             paths.add(Path(item.opname == "STORE_GLOBAL", item.argval, (), False))
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            paths |= paths_used(constant)
+    paths.update(*map(paths_used, _inner_code(code)))
     return frozenset(path for path in paths if path.is_global or path.name in code.co_freevars)
 
 
 @functools.lru_cache(4096)
-def imports_used(code: CodeType) -> frozenset[tuple[str, str]]:
-    """Each module that the code imports, as in ".sibling", with each name that it might look up there."""
+def imports_used(code: CodeType) -> frozenset[str]:
+    """Each module that the code imports, as in ".sibling"."""
     instructions = _instructions(code) if dis.opmap["IMPORT_NAME"] in code.co_code[::2] else []
     levels = zip(instructions, instructions[2:])  # an import's count of dots is loaded two instructions before it
     modules = {"." * level.argval + item.argval for level, item in levels if item.opname == "IMPORT_NAME"}
-    inner = [item for item in code.co_consts if isinstance(item, CodeType)]
-    return frozenset(itertools.product(modules, _names(code) if modules else ())).union(*map(imports_used, inner))
+    return frozenset(modules).union(*map(imports_used, _inner_code(code)))
 
 
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(item) for item in code.co_consts if isinstance(item, CodeType)))
+@functools.lru_cache(4096)
+def names_read(code: CodeType) -> frozenset[str]:
+    """The names that the code may look up in any object: its attributes, variables and strings."""
+    names = {*code.co_names, *code.co_freevars, *(item for item in code.co_consts if isinstance(item, str))}
+    if dis.opmap["STORE_ATTR"] in code.co_code[::2]:
+        instructions = _instructions(code)
+        loads = (item for before, item in itertools.pairwise(instructions) if before.opname != "COPY")
+        stored = {item.argval for item in instructions if item.opname == "STORE_ATTR"}
+        # The load in `f.calls += 1` comes after a copy, and is no use of the count.
+        names -= stored - {item.argval for item in loads if item.opname in ("LOAD_ATTR", *_GLOBAL_LOADS)}
+    return frozenset(names).union(*map(names_read, _inner_code(code)))
+
+
+def _inner_code(code: CodeType) -> list[CodeType]:
+    return [item for item in code.co_consts if isinstance(item, CodeType)]
 
 
 def _instructions(code: CodeType) -> list[dis.Instruction]:
@@ -70,6 +83,14 @@ def _steps(instructions: list[dis.Instruction], place: int) -> tuple[tuple[tuple
         else:
             break
     return tuple(steps), place
+
+
+def _entry_of_globals(instructions: list[dis.Instruction], place: int) -> Path | None:
+    """`globals()["gain"]` reads only the global `gain`."""
+    while instructions[place].opname in ("PUSH_NULL", "PRECALL", "CALL"):
+        place += 1
+    steps = _steps(instructions, place)[0]
+    return Path(True, steps[0][1], steps[1:], True) if steps and steps[0][0] == "item" else None
 
 
 def _is_only_updated(load: dis.Instruction, following: list[dis.Instruction]) -> bool:

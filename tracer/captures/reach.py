@@ -1,57 +1,48 @@
-"""Finding everything that a function can reach through its globals and closure."""
+"""Finding everything that a function can reach through its globals, its closure and its imports."""
 
-import array
-import collections
 import contextlib
 import functools
 import importlib.util
 import inspect
-import random
+import io
+import os
 import sys
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
+from tracer.captures import objects
+from tracer.captures.objects import MISSING
+from tracer.captures.origins import Origin, is_users, origin_of, package_of
+from tracer.captures.paths import Path, imports_used, names_read, paths_used
+from tracer.captures.places import Inside, Places, Route, only_adds
+from tracer.errors import TraceError
 
-from tracer.captures.paths import Path, imports_used, paths_used
-from tracer.errors import is_built_on_tracer, is_library_file
-from tracer.tracing import trees
-from tracer.tracing.array import TracedArray
-from tracer.tracing.concrete import ConcreteArray
-
-MISSING = object()
-
-_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
-_TABLE_ENTRIES = frozenset({type(None), bool, int, float, complex, str})  # what `marshal` writes with its type
-_COLLECTIONS = (list, tuple, dict, set, frozenset, collections.deque)
-# A function that only adds to a collection, as a log does, does not depend on what is in it.
-_ADDING_METHODS = frozenset({"append", "appendleft", "extend", "add"})
-_LARGE_TABLE = 16
-_HEAP_TYPE = 1 << 9
+_ARGUMENT = "an argument"
+_IMPORTERS = ("import_module", "__import__", "modules")
 
 
-class Reach:
-    """The places that hold what `roots` can read. The code of installed libraries is taken to be constant.
+class Reach(Places):
+    """The places that hold what `roots` can read. The code of well-known libraries is taken to be constant.
 
-    With `only_read`, it leaves out what a function updates and never reads.
+    With `only_read`, it leaves out what a function updates and never reads. Without `into_libraries`, it leaves out
+    the workings of libraries' objects and of other installed packages, where a read may fill a cache.
     """
 
-    def __init__(self, roots: Iterable[Any], only_read: bool = False) -> None:
+    def __init__(self, roots: Iterable[Any], only_read: bool = False, into_libraries: bool = True) -> None:
+        super().__init__(into_libraries)
         self.only_read = only_read
+        self.globals: dict[tuple[int, Any], dict[str, Any]] = {}  # the variables that may be given stand-ins
+        self.cells: list[types.CellType] = []  # likewise
+        self.other_cells: list[types.CellType] = []
+        self.namespaces: dict[int, Mapping[str, Any]] = {}  # those in which a new name matters
         self._left_out: list[tuple[types.FunctionType, Path]] = []
-        self.entries: dict[tuple[int, Any], Mapping[Any, Any]] = {}  # by (id of the mapping, key)
-        self.globals: dict[tuple[int, Any], dict[str, Any]] = {}  # the entries that are global variables
-        self.cells: list[types.CellType] = []
-        self.containers: list[Any] = []
-        self.tables: list[Any] = []  # large nests of lists and plain numbers
-        self.arrays: list[Any] = []
-        self.generators: list[Any] = []  # of random numbers
-        self.iterators: list[Any] = []
-        self._seen: dict[int, Any] = {}
-        self._pending = list(roots)
-        # A user's own package may be installed too.
-        self._own_packages = {_package(_innermost(root)) for root in self._pending[:1]} - {"numpy", "scipy", "jax"}
+        self.names = {_ARGUMENT}  # all that the user's code may look up
+        self._strings: set[str] = set()  # those that the user's variables hold, which may name modules
+        self._searched: dict[int, dict[str, Any]] = {}  # namespaces in which only those names matter
+        roots = list(roots)
+        self._own_packages = {package_of(_innermost(root)) for root in roots[:1]}
+        self._add(roots, _ARGUMENT)
         self._walk()
 
     def add_updated(self) -> None:
@@ -61,166 +52,179 @@ class Reach:
             self._visit_path(*self._left_out.pop())
         self._walk()
 
+    def require_readable(self) -> None:
+        """Raise if the user's code names an object in which a change could not be noticed."""
+        for item, routes in self._unreadable.values():
+            for name in sorted(name for name in self.names if name in routes):
+                raise TraceError(
+                    f"the function reads {name if name == _ARGUMENT else repr(name)}, which is or holds an object of "
+                    f"type {type(item).__module__}.{type(item).__name__}. A change in that cannot be noticed, so a "
+                    "later call could give an old result. Read what you need from it outside the function, and "
+                    "pass that in"
+                )
+
+    @property
+    def may_grow(self) -> bool:
+        """Whether a trace may bring more within reach, though it changes none of the places."""
+        return bool(self.lazy or self.memoised) or not self.names.isdisjoint(_IMPORTERS)
+
+    def _add(self, items: Iterable[Any], route: Route) -> None:
+        items = list(items)
+        if isinstance(route, str):
+            self._strings.update(item for item in items if type(item) is str)
+        super()._add(items, route)
+
     def _walk(self) -> None:
         while self._pending:
-            item = self._pending.pop()
-            if type(item) not in _ATOMS and id(item) not in self._seen:
-                self._seen[id(item)] = item
-                self._visit(item)
+            super()._walk()
+            if not self.names.isdisjoint(_IMPORTERS):
+                for name in sys.modules.keys() & (self.names | self._strings):
+                    self._visit_import(name, ())
+            takes_any_name = not self.names.isdisjoint(("getattr", "hasattr", "vars", "__dict__"))
+            for namespace in self._searched.values():
+                if takes_any_name:
+                    self.namespaces[id(namespace)] = namespace
+                for name in list(namespace):
+                    is_read = name in self.names or (takes_any_name and not name.startswith("__"))
+                    if is_read and (id(namespace), name) not in self.entries:
+                        self._add([self._entry(namespace, name)], name)
 
-    def _visit(self, item: Any) -> None:
-        if isinstance(item, np.ndarray | TracedArray | ConcreteArray | array.array | bytearray):
-            self.arrays.append(item)
-        elif isinstance(item, types.FunctionType):
-            self._visit_function(item)
-        elif isinstance(item, types.MethodType):
-            self._pending += [item.__func__, item.__self__]
-        elif isinstance(item, functools.partial):
-            self._pending += [item.func, item.args, item.keywords]
-        elif isinstance(item, property):
-            self._pending.append(item.fget)
-        elif isinstance(item, staticmethod | classmethod | functools.cached_property):
-            self._pending.append(getattr(item, "__func__", None) or item.func)  # type: ignore[union-attr]
-        elif isinstance(item, np.random.Generator | np.random.RandomState | random.Random):
-            self.generators.append(item)
-        elif isinstance(item, Iterator) and type(item).__module__ in ("builtins", "itertools"):
-            self.iterators.append(item)
-        elif isinstance(item, _COLLECTIONS):
-            self._visit_collection(item)
-        elif isinstance(item, type | types.ModuleType):
-            self._visit_namespace(item)
-        elif hasattr(type(item), "__tracer_reads__") and not self._is_users(type(item)):
-            self._pending += item.__tracer_reads__()
-        elif not isinstance(item, trees.Static) and item is not MISSING:
-            self._visit_object(item)
+    def _visit(self, item: Any, route: Route) -> None:
+        if type(item) is types.FunctionType:
+            self._visit_function(item, route)
+        elif issubclass(type(item), type | types.ModuleType):
+            self._visit_class_or_module(item)
+        elif item is not sys.modules:  # the modules that a function names are among its imports
+            super()._visit(item, route)
 
-    def _visit_function(self, function: types.FunctionType) -> None:
-        if not self._is_users(function):  # but it may wrap a user's function
-            self._pending += [item for item in map(cell_contents, function.__closure__ or ()) if callable(item)]
-            self._pending.append(getattr(function, "__wrapped__", None))
+    def _is_own(self, item: Any) -> bool:
+        """Whether code is surely the user's."""
+        origin = origin_of(item)
+        return origin is Origin.USER or (origin is Origin.INSTALLED and package_of(item) in self._own_packages)
+
+    def _is_followed(self, item: Any) -> bool:
+        return is_users(item) if self.into_libraries else self._is_own(item)
+
+    def _visit_function(self, function: types.FunctionType, route: Route) -> None:
+        if not self._is_followed(function):
+            self._visit_wrapper(function, route)
             return
-        self._pending += [function.__defaults__, function.__kwdefaults__]
-        for path in paths_used(function.__code__):
+        code, is_own = function.__code__, self._is_own(function)
+        self._attribute(function, "__code__")
+        for name in ("__defaults__", "__kwdefaults__"):
+            if getattr(function, name):  # or else every call has passed all its arguments
+                self._add([self._attribute(function, name)], _ARGUMENT if is_own else Inside.PACKAGE)
+        self._searched[id(vars(function))] = vars(function)
+        self.names |= names_read(code)
+        for path in paths_used(code):
             self._visit_path(function, path)
-        for module, name in imports_used(function.__code__):
+        for module in imports_used(code):
             with contextlib.suppress(ImportError):  # a relative import outside a package, which the call will report
-                self._visit_import(importlib.util.resolve_name(module, function.__globals__.get("__package__")), name)
+                name = importlib.util.resolve_name(module, function.__globals__.get("__package__"))
+                self._visit_import(name, names_read(code))
 
-    def _visit_import(self, module: str, name: str) -> None:
-        if module not in sys.modules:
-            if self.only_read:  # it is to be looked at once the trace has imported it, which is no side effect
-                self._entry(sys.modules, module)
-        elif self._holds_attribute(sys.modules[module], name):
-            self._pending.append(self._entry(vars(sys.modules[module]), name))
+    def _visit_wrapper(self, function: types.FunctionType, route: Route) -> None:
+        """A library's function may wrap the user's functions and data."""
+        held = [*map(cell_contents, function.__closure__ or ()), getattr(function, "__wrapped__", None)]
+        if origin_of(function) is Origin.TRACER:
+            held = [item for item in held if callable(item) or hasattr(type(item), "__tracer_reads__")]
+            if route == _ARGUMENT:  # as an ansatz is, which the solver's own function calls
+                self._own_packages.update(package_of(_innermost(item)) for item in held)
+            self._add(held, route)
+        else:
+            self._add([*held, os.environ if function is os.getenv else None], Inside.LIBRARY)
+
+    def _visit_import(self, name: str, attributes: Iterable[str]) -> None:
+        # One that is missing is looked at once the trace has imported it, which is no side effect.
+        module = self._entry(sys.modules, name) if self.only_read else sys.modules.get(name)
+        if isinstance(module, types.ModuleType):
+            if self._is_followed(module):
+                self._searched[id(vars(module))] = vars(module)
+            else:
+                for attribute in attributes:
+                    self._follow(module, [("attribute", attribute)], attribute)
+        if "." in name:
+            self._visit_import(name.rpartition(".")[0], attributes)
 
     def _visit_path(self, function: types.FunctionType, path: Path) -> None:
         if self.only_read and not path.is_read:
             self._left_out.append((function, path))
-        elif path.is_global:
-            self.globals[id(function.__globals__), path.name] = function.__globals__
-            self._follow(self._entry(function.__globals__, path.name), path.steps)
-        else:
+            return
+        is_own, namespace = self._is_own(function), function.__globals__
+        route = path.name if is_own else Inside.PACKAGE
+        if not path.is_global:
             cell = (function.__closure__ or ())[function.__code__.co_freevars.index(path.name)]
-            self.cells.append(cell)
-            self._follow(cell_contents(cell), path.steps)
-
-    def _follow(self, item: Any, steps: Iterable[tuple[str, Any]]) -> None:
-        for kind, key in steps:
-            if kind == "item" and type(item) is dict:
-                item = self._entry(item, key)
-            elif kind == "attribute" and isinstance(item, _COLLECTIONS) and key in _ADDING_METHODS:
+            (self.cells if is_own else self.other_cells).append(cell)
+            self._follow(cell_contents(cell), path.steps, route)
+            return
+        if is_own:
+            self.globals[id(namespace), path.name] = namespace
+        if (item := self._entry(namespace, path.name)) is MISSING:
+            item = function.__builtins__.get(path.name)
+            if path.name in ("globals", "eval", "exec") and is_own:
+                self._visit_namespace(namespace, is_own)
+            if _is_library_code(item):
                 return
-            elif kind == "attribute" and self._holds_attribute(item, key):
-                item = self._entry(vars(item), key)
+            self._entry(function.__builtins__, path.name)
+        if is_own and item is sys and path.steps == (("attribute", "modules"),):  # as in `sys.modules[__name__]`
+            self._visit_namespace(namespace, is_own)
+        self._follow(item, path.steps, route)
+
+    def _follow(self, item: Any, steps: Iterable[tuple[str, Any]], route: Route) -> None:
+        """Take the lookups that are known to give the same at every call, and visit what they lead to."""
+        for kind, key in steps:
+            if kind == "item":
+                if type(item) is not dict:
+                    break
+                item = self._entry(item, key)
+            elif only_adds(item, key):
+                return
+            elif issubclass(type(item), io.IOBase) and key.startswith(("read", "get")):
+                self._visit_native(item, route)  # a file is otherwise taken for a log
+                return
+            elif issubclass(type(item), type | types.ModuleType) and not self._is_followed(item):
+                owners = item.__mro__ if isinstance(item, type) else [item]
+                holder: Mapping[str, Any] = next((vars(owner) for owner in owners if key in vars(owner)), {})
+                if isinstance(item := holder.get(key), types.ModuleType):
+                    continue
+                if key not in holder or _is_library_code(item):
+                    return
+                item, route = self._entry(holder, key), Inside.LIBRARY
+            elif issubclass(type(item), types.ModuleType) and key in vars(item):
+                item, route = self._entry(vars(item), key), key if self._is_own(item) else Inside.PACKAGE
+            elif objects.holds_attribute(item, key):
+                item, route = self._attribute(item, key), route if isinstance(route, Inside) else key
             else:
                 break
-        self._pending.append(item)
+        self._add([item], route)
 
-    def _holds_attribute(self, item: Any, name: str) -> bool:
-        if isinstance(item, types.ModuleType):
-            return self._is_users(item) and name in vars(item)
-        is_instance = not isinstance(item, type) and not hasattr(type(item), name)
-        return is_instance and name in _instance_dict(item)
+    def _visit_class_or_module(self, item: type | types.ModuleType) -> None:
+        if self._is_followed(item):
+            self._visit_namespace(vars(item), self._is_own(item))
+            is_derived = isinstance(item, type) and item.__bases__ != (object,)
+            self._add([type(item), self._attribute(item, "__bases__") if is_derived else None], Inside.PACKAGE)
 
-    def _entry(self, mapping: Mapping[Any, Any], key: Any) -> Any:
-        self.entries[id(mapping), key] = mapping
-        return mapping.get(key, MISSING)
-
-    def _visit_collection(self, item: Any) -> None:
-        if type(item) is list and _count_of_atoms(item) > _LARGE_TABLE:
-            self.tables.append(item)
-            return
-        if not isinstance(item, tuple | frozenset):
-            self.containers.append(item)
-        self._pending += [*children(item), type(item)]
-
-    def _visit_namespace(self, namespace: type | types.ModuleType) -> None:
-        if self._is_users(namespace):
-            members = vars(namespace).copy()  # another thread's trace may add a stand-in to it
-            names = [name for name, item in members.items() if callable(item) or not name.startswith("__")]
-            self._pending += [self._entry(vars(namespace), name) for name in names]
-            self._pending += getattr(namespace, "__bases__", ())
-
-    def _visit_object(self, item: Any) -> None:
-        attributes = _instance_dict(item)
-        if self._is_users(type(item)) or type(item).__module__ in ("types", "argparse", "collections"):
-            if trees.contents(item) is not None:
-                self.containers.append(item)
-            self._pending += [*children(item), type(item)]
-        else:  # of a library's object, only what it wraps: the rest may be caches and counters
-            for name, value in list(attributes.items()):
-                if name == "__wrapped__" or type(value) is np.ndarray:
-                    self._pending.append(self._entry(attributes, name))
-
-    def _is_users(self, item: Any) -> bool:
-        file: str | None
-        if isinstance(item, types.FunctionType):
-            file = item.__code__.co_filename
-        else:
-            module = item if isinstance(item, types.ModuleType) else sys.modules.get(item.__module__)
-            is_from_exec = isinstance(item, type) and item.__module__ == "builtins" and item.__flags__ & _HEAP_TYPE
-            if module is None or is_from_exec or _package(item) == "__main__":
-                return True
-            file = vars(module).get("__file__")
-        if file is None or is_built_on_tracer(file):
-            return False
-        return not is_library_file(file) or _package(item) in self._own_packages
+    def _visit_namespace(self, namespace: Mapping[str, Any], is_own: bool) -> None:
+        self.namespaces[id(namespace)] = namespace
+        for name, item in dict(namespace).items():  # a copy, since another thread's trace may add a stand-in
+            if callable(item) or not name.startswith("__"):
+                self._add([self._entry(namespace, name)], name if is_own else Inside.PACKAGE)
 
 
-def children(container: Any) -> tuple[Any, ...]:
-    """Everything that a container holds, keys included."""
-    if isinstance(container, dict):
-        return (*container, *container.values())
-    if isinstance(container, _COLLECTIONS):
-        return tuple(container)
-    return tuple(trees.attributes(container).values())
+def _is_library_code(item: Any) -> bool:
+    is_code = callable(item) or inspect.ismethoddescriptor(item)
+    return is_code and not is_users(item) and item is not os.getenv  # which stands for `os.environ`
 
 
 def cell_contents(cell: types.CellType) -> Any:
-    try:  # at every call, where `contextlib.suppress` would be felt
+    try:
         return cell.cell_contents
     except ValueError:  # not assigned yet
         return MISSING
 
 
-def _instance_dict(item: Any) -> dict[str, Any]:
-    return object.__getattribute__(item, "__dict__") if type(item).__dictoffset__ else {}
-
-
 def _innermost(function: Any) -> Any:
+    """The function or callable object under any wrappers, partials and bindings."""
+    while isinstance(function, functools.partial | types.MethodType):
+        function = function.func if isinstance(function, functools.partial) else function.__func__
     return inspect.unwrap(function) if callable(function) else function
-
-
-def _package(item: Any) -> str:
-    name = item.__name__ if isinstance(item, types.ModuleType) else getattr(item, "__module__", None)
-    return str(name).partition(".")[0]
-
-
-def _count_of_atoms(item: Any, depth: int = 4) -> float:
-    """In a shallow nest of lists and tuples. Negative if it holds anything else."""
-    if type(item) not in (list, tuple) or not depth:
-        return -np.inf
-    count = 0.0
-    for child in item:
-        count += 1 if type(child) in _TABLE_ENTRIES else _count_of_atoms(child, depth - 1)
-    return count

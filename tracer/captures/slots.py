@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tracer.captures.reach import MISSING, Reach, cell_contents
-from tracer.tracing import trees
+from tracer.captures.objects import MISSING
+from tracer.captures.reach import Reach, cell_contents
 
 
 class Slot(NamedTuple):
@@ -30,17 +30,21 @@ def all_slots(reach: Reach) -> Iterator[Slot]:
     yield from (_item_slot(mapping, key) for (_, key), mapping in reach.entries.items() if isinstance(mapping, dict))
     for container in reach.containers:
         if isinstance(container, dict | list):
-            keys = container if isinstance(container, dict) else range(len(container))
+            keys = dict.keys(container) if isinstance(container, dict) else range(len(container))
             yield from (_item_slot(container, key) for key in keys)
-        else:
-            yield from (_attribute_slot(container, name) for name in trees.attributes(container))
+    yield from (_attribute_slot(owner, name) for (_, name), owner in reach.attributes.items())
+
+
+def member(owner: Any, name: str) -> Slot:
+    """An attribute of a module or a class."""
+    return Slot((id(owner), name), functools.partial(getattr, owner, name), functools.partial(setattr, owner, name))
 
 
 def _item_slot(container: Any, key: Any) -> Slot:
     def get() -> Any:
         if isinstance(container, list):
             return container[key] if key < len(container) else MISSING
-        return container.get(key, MISSING)
+        return dict.get(container, key, MISSING)
 
     def put(item: Any) -> None:
         if item is MISSING:

@@ -1,7 +1,7 @@
 """Making `np.zeros(n)`, `math.sin(x)` and `max(x, y)` work with traced values, for which there is no protocol.
 
-During a trace, the variables through which the user's functions reach these hold stand-ins. NumPy itself is
-untouched, so libraries never see them, and on any thread that is not tracing a stand-in acts as its original.
+During a trace, the variables through which the user's functions reach these hold stand-ins. NumPy's own
+functions are untouched, so libraries never see them. On a thread that is not tracing, a stand-in acts as its original.
 """
 
 import builtins
@@ -18,16 +18,13 @@ from typing import Any
 import numpy as np
 
 from tracer.arrays import dispatch, python_math
-from tracer.captures.reach import MISSING, Reach
-from tracer.captures.slots import variables
+from tracer.captures.objects import MISSING
+from tracer.captures.randomness import ENTROPY_SOURCES, RANDOM_NUMBERS
+from tracer.captures.reach import Reach
+from tracer.captures.slots import member, variables
 from tracer.errors import TraceError
 from tracer.tracing.array import is_python_number, is_traced
 from tracer.tracing.frames import is_tracing
-
-RANDOM_NUMBERS = (
-    "the function draws random numbers that differ from call to call, and compiling would freeze them. "
-    "Pass the numbers in as an argument, or seed a generator inside the function"
-)
 
 _MODULES = {"numpy", "numpy.linalg", "numpy.fft", "numpy.random", "math"}
 _FUNCTION_TYPES = (types.FunctionType, types.BuiltinFunctionType, type(np.sum))
@@ -46,8 +43,6 @@ class _Module(types.ModuleType):
             return item
         if isinstance(getattr(item, "__self__", None), np.random.RandomState):
             raise TraceError(RANDOM_NUMBERS)
-        if item is np.random.default_rng:
-            return _seeded_generator
         if any(item is indexed for indexed in (np.mgrid, np.ogrid, np.r_, np.c_)):
             return _Grid(item)
         return _stand_in(item) if _has_stand_in(item) else item
@@ -59,12 +54,6 @@ class _Grid:
 
     def __getitem__(self, key: Any) -> Any:
         return dispatch.call(type(self._grid).__getitem__, self._grid, key)
-
-
-def _seeded_generator(seed: Any = None) -> np.random.Generator:
-    if seed is None:
-        raise TraceError(RANDOM_NUMBERS)
-    return np.random.default_rng(seed)
 
 
 def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -86,13 +75,17 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
 _BUILTINS = {"max": _extreme(builtins.max, operator.gt), "min": _extreme(builtins.min, operator.lt)}
 # By the ids of the stand-ins, which live for ever.
 _originals: dict[int, Any] = {id(stand_in): MISSING for stand_in in _BUILTINS.values()}
-_stand_ins: dict[Any, Any] = {}
+_stand_ins: dict[Any, Any] = {getattr(owner, name): stand_in for owner, name, stand_in in ENTROPY_SOURCES}
+_originals.update({id(stand_in): item for item, stand_in in _stand_ins.items()})
+_ENTROPY_IDS = frozenset(map(id, _stand_ins))
 _lock = threading.RLock()
 
 
 def _has_stand_in(item: Any) -> bool:
     if isinstance(item, types.ModuleType):
         return item.__name__ in _MODULES
+    if id(item) in _ENTROPY_IDS:
+        return True
     if not isinstance(item, _FUNCTION_TYPES):
         return False
     module = str(item.__module__)  # which a wrapper of a NumPy function copies
@@ -125,10 +118,13 @@ _traces_using: collections.Counter[Any] = collections.Counter()
 
 @contextlib.contextmanager
 def standing_in(reach: Reach) -> Iterator[None]:
-    """Put stand-ins in the variables within reach. A built-in function's is a global that hides it."""
+    """Put stand-ins in the variables within reach, and for the sources of entropy.
+
+    The stand-in for a built-in function is a global that hides it.
+    """
     slots = []
     with _lock:
-        for slot in variables(reach):
+        for slot in (*variables(reach), *(member(owner, name) for owner, name, _ in ENTROPY_SOURCES)):
             if (stand_in := _stand_in_for(slot.identity[1], slot.get())) is not None:
                 slot.put(stand_in)
                 slots.append(slot)

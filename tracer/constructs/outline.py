@@ -4,8 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
-from tracer.captures.reach import Reach
-from tracer.captures.snapshot import Snapshot
+from tracer.captures.snapshot import watched
 from tracer.passes.pipeline import Pipeline, parse
 from tracer.tracing import calls
 from tracer.tracing.frames import current_frame, is_tracing
@@ -62,7 +61,9 @@ def trace_once(
         traced, outcome, snapshot = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():
             return traced, outcome
-    snapshot = Snapshot(Reach([function, *arguments.statics], only_read=True))
-    traced, outcome = calls.trace_call(function, name, arguments.node, arguments.specs, traits)
+    roots = [function, *arguments.statics, *map(type, arguments.containers)]
+    (traced, outcome), snapshot = watched(
+        roots, lambda _: calls.trace_call(function, name, arguments.node, arguments.specs, traits)
+    )
     cache[key] = traced, outcome, snapshot
     return traced, outcome

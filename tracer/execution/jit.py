@@ -10,8 +10,7 @@ import jax
 import numpy as np
 
 from tracer.captures.reach import Reach
-from tracer.captures.snapshot import Snapshot
-from tracer.captures.state import global_random_state
+from tracer.captures.snapshot import Snapshot, watched
 from tracer.errors import TraceError
 from tracer.execution import lowering
 from tracer.execution.compiled_call import CompiledCall, device_of
@@ -78,14 +77,14 @@ class Compiled:
     def _compile(self, arguments: Arguments) -> _Entry:
         if any(map(is_traced, arguments.leaves)):
             raise TraceError(ESCAPED)
-        reach = Reach(lowering.roots(self._function, arguments), only_read=True)
-        # Taken before the trace: a function that advances what it reads must be traced again at its next call.
-        snapshot, random_state = Snapshot(reach), global_random_state()
-        reach.add_updated()
         is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
-        call = (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options, reach)
-        snapshot.is_volatile = snapshot.has_changed() or random_state != global_random_state()
-        return call, snapshot
+
+        def trace(reach: Reach) -> Callable[[Arguments], Any]:
+            reach.require_readable()
+            reach.add_updated()
+            return (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options, reach)
+
+        return watched(lowering.roots(self._function, arguments), trace)
 
 
 def _key_of_plain_arrays(args: tuple[Any, ...]) -> tuple[Any, ...] | None:
