@@ -160,12 +160,12 @@ class Reach(Places):
         if is_own:
             self.globals[id(namespace), path.name] = namespace
         if (item := self._entry(namespace, path.name)) is MISSING:
-            item = function.__builtins__.get(path.name)
+            item = function.__builtins__.get(path.name)  # type: ignore[attr-defined]
             if path.name in ("globals", "eval", "exec") and is_own:
                 self._visit_namespace(namespace, is_own)
             if _is_library_code(item):
                 return
-            self._entry(function.__builtins__, path.name)
+            self._entry(function.__builtins__, path.name)  # type: ignore[attr-defined]
         if is_own and item is sys and path.steps == (("attribute", "modules"),):  # as in `sys.modules[__name__]`
             self._visit_namespace(namespace, is_own)
         self._follow(item, path.steps, route)
