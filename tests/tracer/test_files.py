@@ -36,9 +36,9 @@ def test_saving_keeps_the_mode_and_writes_through_a_link(save, tmp_path):
     link.symlink_to("store/real")
     save(link)  # the link leads nowhere yet
     real.chmod(0o640)
-    before = real.stat().st_ino
+    os.utime(real, (0, 0))
     save(link)
-    assert link.is_symlink() and real.stat().st_ino != before and stat.S_IMODE(real.stat().st_mode) == 0o640
+    assert link.is_symlink() and real.stat().st_mtime > 0 and stat.S_IMODE(real.stat().st_mode) == 0o640
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["link", "real", "store"]
 
 
