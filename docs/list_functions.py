@@ -14,7 +14,8 @@ HEAD = """# NumPy functions on traced arrays
 
 Every elementwise ufunc works, with `out=`, `where=`, `dtype=`, `reduce`, `accumulate` and `outer`. `at` works for
 `add`, `subtract`, `multiply`, `maximum` and `minimum`. The ufuncs of `scipy.special` work where
-`jax.scipy.special` has them. An ndarray method works if the function of its name does. So do `np.r_` and `np.c_`.
+`jax.scipy.special` has them. An ndarray method works if the function of its name does, except that the shape of an
+argument cannot be changed in place. `np.r_` and `np.c_` work too.
 """
 
 

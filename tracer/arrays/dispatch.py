@@ -4,13 +4,14 @@ import functools
 import inspect
 import operator
 import re
+import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tracer.errors import TraceError
-from tracer.tracing import layouts, operands
+from tracer.tracing import foreign, layouts, operands
 from tracer.tracing.array import TracedArray
 from tracer.tracing.frames import active_frame
 from tracer.tracing.operands import destination, holds_traced
@@ -56,10 +57,16 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     try:
         result = FUNCTIONS[function](*args, **kwargs)
     except (TypeError, NotImplementedError) as error:
-        if isinstance(error, NotImplementedError) or _NOT_A_PARAMETER.search(str(error)):
+        if _is_our_limit(error):
             raise TraceError(f"{function.__name__} does not take these arguments on traced arrays: {error}") from error
         raise
     return result if out is None else store(out, result)
+
+
+def _is_our_limit(error: Exception) -> bool:
+    """Whether NumPy may well take what our function, or JAX's, did not. The user's handler is not meant for that."""
+    is_from_jax = any(frame.f_code is foreign.call_jax.__code__ for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not isinstance(error, TraceError) and (is_from_jax or bool(_NOT_A_PARAMETER.search(str(error))))
 
 
 @functools.lru_cache(1024)

@@ -293,7 +293,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
 
 
 def _default_tolerance(a: Any) -> float:
-    return max(a.shape[-2:]) * float(np.finfo(_result_type(a)).eps)
+    return float(max(a.shape[-2:]) * np.finfo(_result_type(a)).eps)
 
 
 @_in_numpys_order(np.linalg.pinv)

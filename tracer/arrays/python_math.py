@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tracer.arrays import creation, dispatch, python_numbers
-from tracer.arrays.python_numbers import INT64, TOO_WIDE, as_number, extremes, range_of
+from tracer.arrays import dispatch, python_numbers
+from tracer.arrays.python_numbers import INT64, as_number, extremes, range_of
 from tracer.errors import TraceError, is_called_by_library
 from tracer.tracing import checks
 from tracer.tracing.array import TracedArray, is_traced
@@ -69,7 +69,7 @@ def _whole(ufunc: np.ufunc, number: Any) -> Any:
     elif not is_called_by_library():
         checks.require((~np.isnan(number)).read(), ValueError, "cannot convert float NaN to integer")
         checks.require(np.isfinite(number).read(), OverflowError, "cannot convert float infinity to integer")
-        checks.require(((rounded >= -(2.0**63)) & (rounded < 2.0**63)).read(), OverflowError, TOO_WIDE)
+        checks.require(((rounded >= -(2.0**63)) & (rounded < 2.0**63)).read(), OverflowError, checks.TOO_WIDE)
     return result
 
 
@@ -97,7 +97,7 @@ def _round_float(number: Any, digits: int) -> Any:
     below = np.floor(scaled)
     excess = _product_less(size, unit, below, 0.5) if digits >= 0 else -_product_less(below + 0.5, unit, size, 0)
     units = below + ((excess > 0) | ((excess == 0) & (below % 2 == 1)))
-    rounded = np.where(scaled < 2.0**53, units / creation.unfolded(unit) if digits >= 0 else units * unit, size)
+    rounded = np.where(scaled < 2.0**53, units / unit if digits >= 0 else units * unit, size)
     return np.copysign(rounded, number)
 
 

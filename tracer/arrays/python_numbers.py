@@ -14,17 +14,18 @@ import numpy as np
 
 from tracer.arrays.ufuncs import call_ufunc
 from tracer.errors import RefusedValueError, TraceError, is_called_by_library
-from tracer.tracing import checks, ops, scalars
+from tracer.tracing import checks, operands, ops, scalars
 from tracer.tracing.array import is_traced, wrap
+from tracer.tracing.checks import TOO_WIDE
 
 Range = tuple[Any, Any]  # the least and the greatest value
 
 INT64: Range = (-(2**63), 2**63 - 1)
-TOO_WIDE = "a traced Python int has 64 bits, and this one needs more. Use floats, or reduce it with % on the way"
 
 _EXACT_IN_FLOAT = 2**53
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
+_NEVER_FAIL_ON_FLOATS = (operator.add, operator.sub, operator.mul, operator.neg, operator.pos)
 _SHIFTS = (operator.lshift, operator.rshift)
 _ZERO_TO_NEGATIVE = "zero cannot be raised to a negative or complex power"
 
@@ -32,6 +33,8 @@ _ZERO_TO_NEGATIVE = "zero cannot be raised to a negative or complex power"
 def apply(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any]) -> Any:
     """`operation(*numbers)`, of which one or more is traced. NumPy calls the operation `ufunc`."""
     types = [number.__class__ for number in numbers]
+    if operation in _NEVER_FAIL_ON_FLOATS and set(types) == {float} and not all(map(range_of, numbers)):
+        return as_number(call_ufunc(ufunc, "__call__", numbers, {}))  # the commonest case, and quicker so
     if operation is operator.invert:
         types = [int if kind is bool else kind for kind in types]  # Python warns of ~True
     result_type = type(operation(*(kind(1) for kind in types)))  # raises Python's own TypeError
@@ -55,7 +58,7 @@ def apply(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any]) -> Any:
     elif operation in _SHIFTS and ranges[1][0] < 0:
         _require(converted[1] >= 0, ValueError, "negative shift count")
     elif operation is operator.pow:
-        _check_power(*numbers, result)
+        _check_power(numbers[0], numbers[1], result)
     elif operation is operator.abs and work_type is complex:
         require_finite(result, converted, OverflowError, "absolute value too large")
     if result_type is int:
@@ -73,16 +76,17 @@ def convert(number: Any, kind: type) -> Any:
     """As `kind(number)` does, for a `kind` that is no narrower."""
     if not is_traced(number):
         return kind(number)
-    return number if number.__class__ is kind else wrap(ops.convert(number.read(), np.dtype(kind)), "number")
+    return number if number.__class__ is kind else wrap(operands.value_of(number, np.dtype(kind)), "number")
 
 
 def range_of(number: Any) -> Any:
     """None for a complex number, and for a float that may be anything."""
     if not is_traced(number):
         return None if isinstance(number, complex) else (number, number)
-    if number.buffer.range or number.dtype.kind in "fc":
-        return number.buffer.range
-    return (0, 1) if number.dtype.kind == "b" else scalars.bounds(number.read()) or INT64
+    buffer = number.buffer
+    if buffer.range or buffer.dtype.kind in "fc":
+        return buffer.range
+    return (0, 1) if buffer.dtype.kind == "b" else scalars.bounds(number.read()) or INT64
 
 
 def extremes(function: Callable[..., Any], ranges: Sequence[Range | None]) -> Range | None:
@@ -125,7 +129,7 @@ def _is_monotonic(operation: Any, ranges: list[Range]) -> bool:
         return not ranges[1][0] <= 0 <= ranges[1][1]
     if operation is operator.pow:
         return bool(ranges[0][0] > 0)
-    return operation in (operator.add, operator.sub, operator.mul, operator.neg, operator.pos)
+    return operation in _NEVER_FAIL_ON_FLOATS
 
 
 def _magnitude(known: Range) -> Any:
@@ -156,9 +160,12 @@ def _compare(operation: Any, ufunc: np.ufunc, left: Any, right: Any) -> Any:
 def _integer_power(base: Any, exponent: Any) -> Any:
     """Unsigned integers give the same bits, and NumPy's check of the exponent's sign does not apply to them."""
     if not is_traced(exponent):
-        return as_number(np.power(base.astype(np.uint64), exponent).astype(np.int64))
-    base = base if is_traced(base) else np.int64(base)
-    return as_number(np.power(base.astype(np.uint64), exponent.astype(np.uint64)).astype(np.int64))
+        return as_number(np.power(_unsigned(base), exponent).astype(np.int64))
+    return as_number(np.power(_unsigned(base), _unsigned(exponent)).astype(np.int64))
+
+
+def _unsigned(number: Any) -> Any:
+    return operands.strongly_typed(number).astype(np.uint64)
 
 
 def _check_power(base: Any, exponent: Any, result: Any) -> None:

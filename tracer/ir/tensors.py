@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend.mlir import ir
 
-from tracer.errors import ModuleError
+from tracer.errors import ModuleError, TraceError
 
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
@@ -26,7 +26,7 @@ _DTYPES = {text: dtype for dtype, text in ELEMENT_TYPES.items()}
 
 def tensor_type(shape: Shape, dtype: DType) -> ir.Type:
     if dtype not in ELEMENT_TYPES:
-        raise TypeError(
+        raise TraceError(
             f"arrays of dtype {dtype} cannot be compiled: use booleans, integers, floats or complex numbers"
         )
     return ir.Type.parse(f"tensor<{''.join(f'{size}x' for size in shape)}{ELEMENT_TYPES[dtype]}>")

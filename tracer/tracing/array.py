@@ -219,8 +219,11 @@ class TracedArray(NDArrayOperatorsMixin):
             return self[...]
         return self.known("an array of another dtype").view(dtype)
 
-    def conjugate(self) -> Any:
-        return np.conjugate(self) if self.dtype.kind == "c" else self
+    def conjugate(self, out: Any = None, /) -> Any:
+        if out is None and self.dtype.kind != "c":
+            return self
+        result: Any = np.conjugate(self, out)
+        return result.item() if self.kind == "number" else result
 
     conj = conjugate
 
@@ -259,7 +262,9 @@ class TracedArray(NDArrayOperatorsMixin):
 
     def resize(self, *shape: Any, refcheck: bool = True) -> None:
         """Unlike `np.resize`, this keeps the order in memory and fills up with zeros."""
-        shape = tuple(map(operator.index, shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape))
+        shape = tuple(
+            map(operator.index, shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape or self.shape)
+        )
         flags = self.geometry().ghost.flags
         if not (flags.c_contiguous or flags.f_contiguous):
             raise ValueError("resize only works on single-segment arrays")
@@ -267,13 +272,18 @@ class TracedArray(NDArrayOperatorsMixin):
         if math.prod(shape) != self.size:
             if self.size != math.prod(self.buffer.shape) or self.buffer.frame is not current_frame():
                 raise TraceError("only an array that was made here, and is no view, can change its size: use np.resize")
-            elements = np.ravel(self, order)[: math.prod(shape)]
-            self.buffer, self.region = np.pad(elements, (0, math.prod(shape) - elements.size)).buffer, None
+            self.buffer.make_traced()
+            kept = np.ravel(self, order)[: math.prod(shape)]
+            padded: Any = np.pad(kept, (0, math.prod(shape) - kept.size))
+            self.buffer, self.region = padded.buffer, None
         self.region = self.viewed(lambda ghost: ghost.reshape(shape, order=order, copy=False)).region
         self._last_read = None
 
     def item(self, *index: Any) -> Any:
-        return TracedArray.call(np.ndarray.item, self, *index)
+        number = TracedArray.call(np.ndarray.item, self, *index)
+        if is_traced(number) and self.dtype.kind in "iu" and self.dtype != np.int64:
+            number.buffer.range = np.iinfo(self.dtype).min, np.iinfo(self.dtype).max
+        return number
 
     def tolist(self) -> Any:
         if self.buffer.known is not None:

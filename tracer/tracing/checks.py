@@ -8,6 +8,7 @@ from tracer.tracing import ops
 from tracer.tracing.frames import Buffer, Frame, Value, active_frame, current_frame
 
 STATUS = np.dtype(np.int32)
+TOO_WIDE = "a traced Python int has 64 bits, and this one needs more. Use floats, or reduce it with % on the way"
 
 
 def require(holds: Value, error: type[Exception], message: str) -> None:

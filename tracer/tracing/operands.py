@@ -7,11 +7,12 @@ import numpy as np
 
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
-from tracer.tracing import ops, scalars
+from tracer.tracing import checks, ops, scalars
 from tracer.tracing.array import Kind, TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value
 
 _SEQUENCES = (list, tuple)
+_LARGEST_UINT64 = 2**64 - 1
 
 
 def holds_traced(item: Any) -> bool:
@@ -48,7 +49,7 @@ def strongly_typed(item: Any) -> Any:
     """An operand, with a Python number as NumPy's, whose dtype counts in promotion."""
     if not is_python_number(item):
         return item
-    return wrap(item.read()) if is_traced(item) else np.asarray(item)
+    return wrap(value_of(item)) if is_traced(item) else np.asarray(item)
 
 
 def destination(array: Any) -> TracedArray:
@@ -86,6 +87,9 @@ def value_of(item: Any, dtype: DType | None = None, shape: Shape | None = None) 
     """The contents of an operand, converted and broadcast."""
     if is_traced(item):
         value = item.read()
+        if item.buffer.range and item.buffer.range[1] == _LARGEST_UINT64 and dtype != np.uint64:
+            # The Python int that `item` makes of a uint64 has its bits in an int64.
+            checks.require(ops.compare("GE", value, ops.constant(0, value.dtype)), OverflowError, checks.TOO_WIDE)
         value = value if dtype is None else ops.convert(value, dtype)
     else:
         array = np.asarray(item, dtype)

@@ -73,7 +73,9 @@ def test_ints_and_floats_compare_exactly(expression):
     assert_as_python(expression, INTS, [2.0**53, 2.0**63, -(2.0**63), -1.0, 0.5, math.nan, math.inf])
 
 
-@pytest.mark.parametrize("expression", ["x / y", "x ** y", "x // y", "x < y", "abs(x) + y.real", "math.sqrt(x)"])
+@pytest.mark.parametrize(
+    "expression", ["x / y", "x ** y", "x // y", "x < y", "abs(x) + y.real", "1 / x.conjugate()", "math.sqrt(x)"]
+)
 def test_complex_numbers(expression):
     assert_as_python(expression, COMPLEX, COMPLEX)
 
@@ -101,6 +103,16 @@ def test_an_int_that_a_loop_takes_past_64_bits():
     assert factorial(20) == math.factorial(20)
     with pytest.raises(OverflowError, match=r"64 bits.*test_python_numbers\.py"):
         factorial(24)
+
+
+@pytest.mark.parametrize(
+    "use", [lambda n: n, lambda n: n // 2, lambda n: 0.5 * n, lambda n: n * np.ones(1), lambda n: math.sqrt(n)]
+)
+def test_an_unsigned_number_that_needs_all_64_bits(use):
+    compiled = tracer.jit(lambda x: use(x.item()))
+    assert compiled(np.uint64(2**62)) == use(2**62)
+    with pytest.raises(OverflowError, match="64 bits"):
+        compiled(np.uint64(2**63))
 
 
 def test_an_int_does_not_multiply_the_elements_of_a_list():

@@ -193,6 +193,8 @@ def in_a_thread(x):
         lambda x: np.linspace(x, 1, 2, axis=1)[0],
         lambda x: x.strides[0] * x,
         lambda x: jnp.sin(x),
+        lambda x: np.quantile(x, 1) * x,
+        lambda x: x.astype(np.longdouble),
         lambda x: tracer.cond(x[0] > 0, lambda: x, lambda: x[:1]),
         in_a_thread,
     ],
