@@ -43,9 +43,16 @@ def assert_identical(actual, expected, label=""):
             assert_identical(actual[key], expected[key], f"{label} {key}")
         return
     actual, expected = np.asarray(actual), np.asarray(expected)
-    for found, wanted in (actual.real, expected.real), (actual.imag, expected.imag):
-        np.testing.assert_array_equal(found, wanted, label, strict=True)
-        np.testing.assert_array_equal(np.signbit(found[wanted == 0]), np.signbit(wanted[wanted == 0]), label + " signs")
+    for part in np.real, np.imag:
+        np.testing.assert_array_equal(part(actual), part(expected), label, strict=True)
+    assert_same_zeros(actual, expected, label)
+
+
+def assert_same_zeros(actual, expected, label=""):
+    """Where a real or imaginary part should be zero, it has that zero's sign."""
+    for part in np.real, np.imag:
+        found, wanted = part(np.asarray(actual)), part(np.asarray(expected))
+        np.testing.assert_array_equal(np.signbit(found[wanted == 0]), np.signbit(wanted[wanted == 0]), label)
 
 
 def check(function, *args, **options):

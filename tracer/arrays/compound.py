@@ -26,6 +26,18 @@ def polyval(p: Any, x: Any) -> Any:
     return total
 
 
+@implements(np.vander)
+def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+    x = operands.traced(x)
+    if x.ndim != 1:
+        raise ValueError("x must be a one-dimensional array or sequence.")
+    x = x.astype(np.promote_types(x.dtype, int))
+    if N is not None and N < 0:
+        raise ValueError("negative dimensions are not allowed")
+    factors = np.where(np.arange(len(x) if N is None else N) > 0, x[:, None], 1)
+    return np.cumprod(factors, 1)[:, :: 1 if increasing else -1].copy()
+
+
 @implements(np.fft.fftfreq)
 def fftfreq(n: int, d: Any = 1.0) -> Any:
     return np.fft.fftfreq(n) / d

@@ -128,7 +128,9 @@ def linspace(
     real = operands.promoted(start, stop, 1.0)
     start, stop = (operands.traced(end).astype(real) for end in (start, stop))
     step = (stop - start) / max(num - endpoint, 1)
-    points = np.multiply.outer(np.arange(num, dtype=real), step) + start
+    offsets = np.multiply.outer(np.arange(num, dtype=real), step)
+    # The choice keeps XLA from fusing the product into the sum, by which the middle of -1 to 1 would miss 0.
+    points = np.where(np.isnan(offsets), step * offsets, offsets) + start
     if endpoint and num > 1:
         points[-1] = stop
     if dtype is not None:

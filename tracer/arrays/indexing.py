@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from tracer.arrays import indices, masks, overflow
 from tracer.arrays.dispatch import implements
 from tracer.arrays.indices import Located
-from tracer.arrays.ufuncs import METHODS, OPS, in_jax
+from tracer.arrays.ufuncs import METHODS, OPS, in_jax, mark_as_selection
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import foreign, layouts, operands, ops, views
@@ -44,6 +44,8 @@ def getitem(array: TracedArray, index: Any) -> Any:
         return masks.select(located)
     if located.arrays:
         value = ops.gather(located.flattened(), operands.value_of(located.positions()), located.axis)
+        if any(getattr(item, "dtype", None) == ops.BOOL for item in (index if type(index) is tuple else (index,))):
+            mark_as_selection(value)
         return layouts.laid_out(value, located.layout())
     return wrap(located.view.read()) if located.is_element else located.view
 

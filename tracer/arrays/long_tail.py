@@ -10,6 +10,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from numpy.lib.array_utils import normalize_axis_index
 
 from tracer.arrays import complex_order, dispatch, memory_order, overflow
@@ -133,9 +134,13 @@ def _median(function: Any, a: Any, axis: Any = None, overwrite_input: bool = Fal
 
 
 def _round(a: Any, decimals: int = 0) -> Any:
-    if a.dtype.kind in "iu" and decimals < 0:
-        return jnp.round(a.astype(np.float64), decimals).astype(a.dtype)
-    return jnp.round(a, decimals)
+    """By NumPy's steps, in which the power of ten is whole, and so exact."""
+    if a.dtype.kind == "c":
+        return lax.complex(_round(a.real, decimals), _round(a.imag, decimals))
+    if decimals == 0 or (a.dtype.kind != "f" and decimals > 0):
+        return jnp.round(a, decimals)
+    x, scale = a.astype(_inexact(a.dtype)), 10.0 ** abs(decimals)
+    return (jnp.rint(x * scale) / scale if decimals > 0 else jnp.rint(x / scale) * scale).astype(a.dtype)
 
 
 _add("tile repeat roll diagflat delete resize diff ediff1d nanmax nanmin isreal")
@@ -144,7 +149,6 @@ _add("kron", arrays=2, using=_kron)
 _add("cross linalg.cross isclose allclose array_equal isin", arrays=2)
 FUNCTIONS[np.block] = lambda arrays: foreign.call_jax(jnp.block, "block", [_common(arrays)], {}, key=np.block)
 _add("nansum nanprod nancumsum nancumprod linalg.trace", _summed)
-_add("vander", lambda dtype: np.promote_types(dtype, int))
 _add("var std average percentile quantile nanmean nanvar nanstd nanpercentile nanquantile", _inexact)
 for _name in ("median", "nanmedian"):
     _add(_name, _inexact, using=functools.partial(_median, getattr(jnp, _name)))

@@ -9,6 +9,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tracer.arrays.indices import Located
 from tracer.arrays.reductions import REDUCTIONS, neutral_element
+from tracer.arrays.ufuncs import selection
 from tracer.errors import TraceError
 from tracer.tracing import checks, operands, ops
 from tracer.tracing.array import TracedArray, is_traced, wrap
@@ -77,7 +78,9 @@ class Selection(NDArrayOperatorsMixin):
         if not is_traced(item) or (item.kind == "number" and self.dtype != item.dtype):
             return item
         # What the other candidates compute may be NaN, which must not reach a gradient.
-        return np.where(self.chosen, item, item.dtype.type(1))
+        shape = np.broadcast_shapes(self.chosen.shape, item.shape)
+        kept, value = (operands.value_of(array, shape=shape) for array in (self.chosen, item))
+        return wrap(selection(kept, value, ops.constant(1, item.dtype, shape)))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function in (np.where, np.clip) and len(args) == 3:
@@ -118,4 +121,4 @@ def assign(located: Located, new: Any) -> None:
     old = select(located)
     shape = old.candidates.shape
     update = operands.assignable(old.aligned(new), old.dtype, shape)
-    located.write_flattened(ops.select(operands.value_of(old.chosen, shape=shape), update, old.candidates.read()))
+    located.write_flattened(selection(operands.value_of(old.chosen, shape=shape), update, old.candidates.read()))

@@ -28,8 +28,8 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
             has_sequence = other and type(other[0]) in (list, tuple)
             if has_sequence and (self.kind == "number" or (self.kind == "scalar" and ufunc is np.multiply)):
                 return _with_sequence(self, ufunc)
-            if ufunc is np.power and _is_square(*inputs):
-                return np.square(self)
+            if ufunc is np.power and (short_cut := _short_cut(*inputs)):
+                return short_cut(self)
             if other and not isinstance(other[0], TracedArray) and type(other[0]) not in (float, int):
                 return in_general(self, *other)
             return call_ufunc(ufunc, "__call__", inputs, {})
@@ -43,9 +43,11 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
         setattr(TracedArray, f"__i{name}__", lambda a, b: in_place(a, b) if a.kind == "array" else NotImplemented)
 
 
-def _is_square(base: Any, exponent: Any) -> bool:
-    """NumPy's arrays take this short cut, by which booleans give int8."""
-    return type(exponent) is int and exponent == 2 and base.kind == "array" and base.dtype.kind == "b"
+def _short_cut(base: Any, exponent: Any) -> np.ufunc | None:
+    """NumPy's arrays take these for `**`. By them booleans give int8, and complex zeros get other signs."""
+    if type(exponent) is not int or base.kind != "array":
+        return None
+    return {("b", 2): np.square, ("c", -1): np.reciprocal}.get((base.dtype.kind, exponent))
 
 
 def _with_sequence(scalar: TracedArray, ufunc: np.ufunc) -> Any:

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tracer.arrays import memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
-from tracer.arrays.ufuncs import METHODS, OPS, in_jax
+from tracer.arrays.ufuncs import METHODS, OPS, in_jax, selection
 from tracer.errors import TraceError
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import foreign, layouts, operands, ops
@@ -60,7 +60,7 @@ def reduce(
         value, neutral = operands.value_of(array, dtype), neutral_element(ufunc, dtype)
         if where is not True:
             chosen = operands.value_of(operands.operand(where), ops.BOOL, value.shape)
-            value = ops.select(chosen, value, ops.constant(neutral, shape=value.shape))
+            value = selection(chosen, value, ops.constant(neutral, shape=value.shape))
         value = ops.reduce(value, OPS[ufunc, dtype.kind], neutral, axes) if axes else value
     elif ufunc in (np.maximum, np.minimum):
         value = _complex_extreme(ufunc, array.astype(dtype), axes, where)

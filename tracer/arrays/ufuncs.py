@@ -6,15 +6,15 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from tracer.arrays import complex_order, dispatch, memory_order, overflow
+from tracer.arrays import complex_functions, complex_order, dispatch, memory_order, overflow
 from tracer.errors import TraceError
-from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE, integer_power
+from tracer.ir.elementwise import COMPARISONS, ELEMENTWISE, SELECTION, integer_power
+from tracer.ir.slopes import with_slopes_of
 from tracer.ir.tensors import ELEMENT_TYPES, DType, Shape
 from tracer.tracing import checks, foreign, layouts, operands, ops
 from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
-from tracer.tracing.frames import Value
+from tracer.tracing.frames import Value, current_frame
 
 # `reduce`, `accumulate`, `outer` and `at`, which other modules fill in. Each takes the ufunc first.
 METHODS: dict[str, Callable[..., Any]] = {}
@@ -118,7 +118,7 @@ def _elementwise(
             overflow.check_operand(item, wanted)
     values = [operands.value_of(item, wanted, shape) for item, wanted in zip(items, dtypes)]
     if mask is not None:  # what the other elements compute may be NaN, which must not reach a gradient
-        values = [ops.select(mask, value, ops.constant(1, value.dtype, shape)) for value in values]
+        values = [selection(mask, value, ops.constant(1, value.dtype, shape)) for value in values]
     results = _power(items[1], *values) if ufunc is np.power else _compute(ufunc, values, dtypes[ufunc.nin :])
     layout = layouts.fortran(len(shape)) if order == "F" else layouts.result_layout(items, len(shape))
     arrays = []
@@ -132,6 +132,18 @@ def _elementwise(
         target.write(value if mask is None else ops.select(mask, value, target.read()))
         arrays.append(target)
     return arrays[0] if ufunc.nout == 1 else tuple(arrays)
+
+
+def selection(kept: Value, value: Value, filler: Value) -> Value:
+    """`ops.select`, for the elements of `value` that count. The others reach no derivative, even if they are NaN."""
+    return mark_as_selection(ops.select(kept, value, filler))
+
+
+def mark_as_selection(value: Value) -> Value:
+    op = value.ir.owner
+    if value.dtype.kind in "fc" and op.name in ("stablehlo.select", "stablehlo.gather"):
+        op.attributes[SELECTION] = current_frame().program.attribute("true")
+    return value
 
 
 def _promotion_type(item: Any) -> Any:
@@ -158,17 +170,14 @@ def _broadcast_shapes(items: Sequence[Any]) -> Shape:
 
 def _power(given: Any, base: Value, exponent: Value) -> list[Value]:
     """`given` is the exponent as the caller wrote it."""
-    if type(given) in (int, float) and given in range(1, _LARGEST_UNROLLED_POWER + 1):
+    largest = _LARGEST_UNROLLED_POWER - (base.dtype.kind == "c")  # NumPy's fourth has zeros of other signs
+    if type(given) in (int, float) and given in range(1, largest + 1):
         return [_unrolled_power(base, int(given))]
-    if base.dtype.kind == "f" and base.shape and not (is_traced(given) or np.ndim(given)) and given == 0.5:
-        return [ops.elementwise("stablehlo.sqrt", [base])]  # as NumPy does, which differs at -inf
+    if base.dtype.kind in "fc" and base.shape and not (is_traced(given) or np.ndim(given)) and given == 0.5:
+        return _compute(np.sqrt, [base], [base.dtype])  # as NumPy does, which differs at -inf
     if base.dtype.kind == "i":
         allowed = ops.compare("GE", exponent, ops.constant(0, exponent.dtype, exponent.shape))
         checks.require(allowed, ValueError, "Integers to negative integer powers are not allowed.")
-    elif (not is_traced(given) and np.any(given == 0)) or (is_traced(given) and given.dtype.kind in "biu"):
-        # The derivative of x**0 at 0 would be NaN.
-        is_zero = ops.compare("EQ", exponent, ops.constant(0, exponent.dtype, exponent.shape))
-        base = ops.select(is_zero, ops.constant(1, base.dtype, base.shape), base)
     return _compute(np.power, [base, exponent], [base.dtype])
 
 
@@ -227,9 +236,15 @@ def _zero_for_zero_divisor(divide: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _zeros_signed_like(value: Any, sign: Any) -> Any:
-    """With the derivative of `value`, at its zeros too."""
-    fixed = lax.stop_gradient(value)
-    return jnp.where(value == 0, jnp.copysign(0, lax.stop_gradient(sign)) - (fixed - value), value)
+    return with_slopes_of(value, jnp.where(value == 0, jnp.copysign(0, sign), value))
+
+
+def _exact_at_whole_powers(logarithm: Callable[..., Any], base: int, a: Any) -> Any:
+    """JAX scales the natural logarithm, which makes that of 1000 to base 10 a little less than 3."""
+    result = logarithm(a)
+    whole = jnp.rint(result)
+    is_power = (jnp.power(np.float64(base), whole).astype(a.dtype) == a) & (a != 1)
+    return with_slopes_of(result, jnp.where(is_power, whole, result))
 
 
 def _floor_divide(a: Any, b: Any) -> Any:
@@ -252,9 +267,11 @@ _CORRECTED: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
         for ufunc in (np.floor_divide, np.remainder, np.fmod, np.divmod)
         for kind in "iu"
     },
-    **{(ufunc, "c"): function for ufunc, function in complex_order.UFUNCS.items()},
+    **{(ufunc, "c"): function for ufunc, function in (complex_order.UFUNCS | complex_functions.UFUNCS).items()},
     **{(np.power, kind): integer_power for kind in "iu"},
-    (np.power, "c"): lambda a, b: jnp.where((a == 0) & (b.real > 0), 0, a**b),
+    (np.log2, "f"): functools.partial(_exact_at_whole_powers, jnp.log2, 2),
+    (np.log10, "f"): functools.partial(_exact_at_whole_powers, jnp.log10, 10),
+    (np.exp2, "f"): lambda a: jnp.power(2, a),
     (np.floor_divide, "f"): _floor_divide,
     (np.remainder, "f"): _remainder,
     (np.divmod, "f"): lambda a, b: (_floor_divide(a, b), _remainder(a, b)),

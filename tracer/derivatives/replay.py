@@ -8,9 +8,12 @@ import jax
 from jax import lax
 from jax.extend.mlir import ir
 
+from tracer.derivatives import selections
+from tracer.derivatives.moduli import Moduli
 from tracer.derivatives.rules import RULES
 from tracer.errors import TraceError
 from tracer.ir import call_graph, editing, loops
+from tracer.ir.elementwise import SELECTION
 from tracer.tracing import foreign
 from tracer.tracing.frames import Program
 
@@ -56,6 +59,9 @@ class Replayer:
                 names += (callee for callee in call_graph.named_by(op) if callee not in names)
                 yield op
 
+    def _ops_called_by(self, call: ir.Operation) -> Iterator[ir.Operation]:
+        return self._ops_run_by(call_graph.callee(call))
+
     def function(self, name: str) -> Callable[..., Any]:
         """The function from flat arrays to a list of them. An outlined one stays a call in what JAX lowers."""
         if name not in self._functions:
@@ -78,8 +84,20 @@ class Replayer:
     def _block(self, block: ir.Block, arguments: Sequence[Any], outside: dict[ir.Value, Any]) -> list[Any]:
         values = {**outside, **dict(zip(block.arguments, arguments))}
         *body, end = (op.operation for op in block.operations)
+        moduli = Moduli()
+
+        def replay(op: ir.Operation, operands: list[Any]) -> Sequence[Any]:
+            results = self._op(op, operands, values)
+            if self._is_reverse_only or len(results) != 1:  # a first derivative of |z|² is right as it is
+                return results
+            return [moduli.smoothed(op, operands, results[0])]
+
         for op in body:
-            values.update(zip(op.results, self._op(op, [values[operand] for operand in op.operands], values)))
+            if SELECTION in op.attributes:
+                operands = selections.shield(op, values, replay, moduli, self._ops_called_by)
+            else:
+                operands = [values[operand] for operand in op.operands]
+            values.update(zip(op.results, replay(op, operands)))
         return [values[operand] for operand in end.operands]
 
     def _op(self, op: ir.Operation, operands: list[Any], values: dict[ir.Value, Any]) -> Sequence[Any]:

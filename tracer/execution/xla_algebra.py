@@ -32,6 +32,18 @@ def keep_as_written(entry: ir.Operation, functions: Iterable[ir.Operation]) -> N
             with ir.InsertionPoint(op):
                 is_divisor = (op.name, place) == ("stablehlo.divide", 1)
                 op.operands[place] = _hidden(op.operands[place], truths[op.block], is_divisor)
+    for op in search.complex_exponentials:
+        _keep_sign_of_zero_angle(op)
+
+
+def _keep_sign_of_zero_angle(exponential: ir.Operation) -> None:
+    """XLA takes `exp(x - 0j)` to be `exp(x) + 0j`, which is on the other side of a branch cut once it is negated."""
+    with exponential.location, ir.InsertionPoint(exponential):
+        result, angle = exponential.clone().result, stablehlo.imag(exponential.operands[0])
+        zero = _filled(0, tensors.dtype_of(angle.type), tensors.shape_of(angle.type))
+        is_zero = stablehlo.compare(angle, zero, stablehlo.ComparisonDirectionAttr.get("EQ"))
+        result = stablehlo.complex(stablehlo.real(result), stablehlo.select(is_zero, angle, stablehlo.imag(result)))
+    editing.replace(exponential, [result])
 
 
 def _filled(number: float, dtype: tensors.DType, shape: tensors.Shape) -> ir.Value:
@@ -67,6 +79,7 @@ class _Search:
         self._results: dict[tuple[str, tuple[Forms, ...]], list[Forms]] = {}
         self._forms: dict[ir.Value, Forms] = {}
         self.exposed: dict[tuple[ir.Operation, int], None] = {}
+        self.complex_exponentials: dict[ir.Operation, None] = {}
 
     def function(self, name: str, arguments: tuple[Forms, ...]) -> list[Forms]:
         """XLA inlines calls, so a function is searched again for arguments of other forms."""
@@ -93,6 +106,8 @@ class _Search:
             return [forms.any_of(results) for results in zip(*branches)]
         if name == "sdy.manual_computation":
             return self._block(editing.body_of(op), operands)
+        if name == "stablehlo.exponential" and isinstance(op.result.type.element_type, ir.ComplexType):
+            self.complex_exponentials[op] = None
         for place in range(min(len(operands), 2)):
             if forms.is_exposed(name, operands, place) and all(_is_inexact(v.type) for v in (op.result, *op.operands)):
                 self.exposed[op, place] = None

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tracer.ir import slopes
+
 
 class Elementwise(NamedTuple):
     op: str
@@ -32,7 +34,7 @@ def integer_power(base: Any, exponent: Any) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    return (integer_power if base.dtype.kind in "iu" else lax.pow)(base, exponent)
+    return (integer_power if base.dtype.kind in "iu" else slopes.power)(base, exponent)
 
 
 ELEMENTWISE = [
@@ -45,20 +47,20 @@ ELEMENTWISE = [
     Elementwise("stablehlo.power", _power, {np.power: "f", np.float_power: "f"}),
     Elementwise("stablehlo.maximum", lax.max, {np.maximum: "iuf"}),
     Elementwise("stablehlo.minimum", lax.min, {np.minimum: "iuf"}),
-    Elementwise("stablehlo.abs", lax.abs, {np.absolute: "ifc", np.fabs: "f"}),
+    Elementwise("stablehlo.abs", slopes.absolute, {np.absolute: "ifc", np.fabs: "f"}),
     Elementwise("stablehlo.sign", lax.sign, {np.sign: "i"}),
-    Elementwise("stablehlo.sqrt", lax.sqrt, {np.sqrt: "fc"}),
+    Elementwise("stablehlo.sqrt", lax.sqrt, {np.sqrt: "f"}),
     Elementwise("stablehlo.rsqrt", lax.rsqrt, {}),
     Elementwise("stablehlo.cbrt", lax.cbrt, {np.cbrt: "f"}),
     Elementwise("stablehlo.exponential", lax.exp, {np.exp: "fc"}),
-    Elementwise("stablehlo.exponential_minus_one", lax.expm1, {np.expm1: "fc"}),
+    Elementwise("stablehlo.exponential_minus_one", lax.expm1, {np.expm1: "f"}),
     Elementwise("stablehlo.log", lax.log, {np.log: "fc"}),
     Elementwise("stablehlo.log_plus_one", lax.log1p, {np.log1p: "fc"}),
     Elementwise("stablehlo.logistic", lax.logistic, {}),
     Elementwise("stablehlo.sine", lax.sin, {np.sin: "f"}),
     Elementwise("stablehlo.cosine", lax.cos, {np.cos: "f"}),
-    Elementwise("stablehlo.tan", lax.tan, {np.tan: "fc"}),
-    Elementwise("stablehlo.tanh", lax.tanh, {np.tanh: "fc"}),
+    Elementwise("stablehlo.tan", lax.tan, {np.tan: "f"}),
+    Elementwise("stablehlo.tanh", lax.tanh, {np.tanh: "f"}),
     Elementwise("stablehlo.atan2", lax.atan2, {np.arctan2: "f"}),
     Elementwise("stablehlo.floor", lax.floor, {np.floor: "f"}),
     Elementwise("stablehlo.ceil", lax.ceil, {np.ceil: "f"}),
@@ -110,6 +112,9 @@ COMPARISONS: dict[str, tuple[np.ufunc, Callable[..., Any]]] = {
     "GT": (np.greater, lax.gt),
     "GE": (np.greater_equal, lax.ge),
 }
+
+# Marks a `select` or `gather` that leaves elements out, so that what was computed from them reaches no derivative.
+SELECTION = "tracer.selection"
 
 ELEMENTWISE_OPS = frozenset({row.op for row in ELEMENTWISE} | {"stablehlo.compare", "stablehlo.convert"})
 

@@ -17,6 +17,7 @@ x / s / 3 ; x / x[::-1] / x ; x / (x[::-1] / s) ; x[::-1] / np.sqrt(x) ; x.astyp
 np.round(x / 7, 1) ; np.round(x / 7, 2) ; np.mean(x[:49] > 0) ; np.average(x[:49] ** 0) ; np.nanmean(x[:49] ** 0)
 np.var(np.repeat(x[:2], 49)) ; x[(x > 0) & (x <= 0.49)].size / s ; (x ** 0)[(x > 0) & (x <= 0.49)].mean()
 tracer.outline(lambda a, b: a / b)(x, x.dtype.type(49)) ; tracer.vmap(lambda a: a / s)(x)
+np.round(x * 7, -1) ; np.linspace(-s / 49, 1, 11) ; np.linspace(s, 1, 50) ; np.round(x[:199] * (1 + 1j) / 8, 1)
 tracer.fori_loop(0, 3, lambda i, a: a / 7, x) ; tracer.cond(s > 0, lambda: x / s, lambda: x / 3)
 """
 REGROUPED = """
@@ -61,6 +62,14 @@ def test_functions_are_not_merged():
     found, expected = tracer.jit(functions(MERGED))(X, 49.0), plainly(functions(MERGED), X, 49.0)
     for text in expected:
         np.testing.assert_allclose(found[text], expected[text], rtol=1e-14, err_msg=text)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_logarithms_of_whole_powers_are_whole(dtype):
+    whole = np.arange(-10, 30).astype(dtype)
+    tens = np.array([float(f"1e{n:.0f}") for n in whole], dtype)
+    found = tracer.jit(lambda n, tens: (np.exp2(n), np.log2(np.exp2(n)), np.log10(tens)))(whole, tens)
+    assert_identical(found, (np.ldexp(dtype(1), whole.astype(int)), whole, whole))
 
 
 def test_the_logarithm_of_an_exponential_is_on_the_principal_branch():
