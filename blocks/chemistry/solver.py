@@ -46,7 +46,7 @@ class SectorSolver:
         self._sector, self._hamiltonian = sector, hamiltonian
         self._generators = generators if settings.get("state") is None else None
         self._free = Eigensolver(hamiltonian, ansatz, **settings)
-        self._projected = _ProjectedSolver(sector, hamiltonian, ansatz, **settings)
+        self._projected = _ProjectedSolver(sector, self._free, hamiltonian, ansatz, **settings)
 
     def minimize(self, x0: Array, optimizer: Any, hamiltonian_args: Sequence[Any] = (), **run: Any) -> VQEResult:
         if self._generators is not None:
@@ -63,9 +63,15 @@ class SectorSolver:
 class _ProjectedSolver(Eigensolver):
     """The strength of the penalty comes before the Hamiltonian's arguments, so one program also gives the energy."""
 
-    def __init__(self, sector: Sector, hamiltonian: Function, ansatz: Function, **settings: Any) -> None:
+    def __init__(
+        self, sector: Sector, free: Eigensolver, hamiltonian: Function, ansatz: Function, **settings: Any
+    ) -> None:
         super().__init__(lambda _, *args: hamiltonian(*args), ansatz, **settings)
-        self._sector = sector
+        self._sector, self._free = sector, free
+
+    def _unconstrained(self, hamiltonian_args: Sequence[Any], ansatz_args: Sequence[Any]) -> Function:
+        extra = {"hamiltonian_args": hamiltonian_args[1:], "ansatz_args": ansatz_args}
+        return lambda points: self._free.energy_and_gradient(points, **extra)[0]
 
     def _measurement(self) -> Function:
         projected = self._sector.projected

@@ -60,8 +60,14 @@ class Checkpoint:
         with tracer.saving(self.path) as file:
             np.savez(file, **arrays)
 
-    def read(self, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
-        """The starts, and a carry that is typed `like` this one."""
+    def read(
+        self, like: Sequence[Array], unconstrained: Callable[[Array], Array] | None = None
+    ) -> tuple[list[VQEResult], list[Array]]:
+        """The starts, and a carry that is typed `like` this one.
+
+        `unconstrained` gives the energies of the same problem without its constraint, if it has one. A run that was
+        saved without the constraint goes on with it, from where it was.
+        """
         with self.path.open("rb") as file:
             try:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -74,18 +80,21 @@ class Checkpoint:
                 raise
             except Exception as error:  # zipfile, NumPy and json have many kinds for damaged data
                 raise self._error(f"is truncated, damaged or no checkpoint ({type(error).__name__}: {error})") from None
-        for points, energies in known:
-            self._check_energies(points, energies)
-        return starts, carry
+        if (difference := self._difference(known, self._energies)) is None:
+            return starts, carry
+        if unconstrained is None or self._difference(known, unconstrained):
+            raise self._error(f"is for another Hamiltonian, ansatz or start state: {difference}")
+        again = zip(self._energies(known[0][0]), starts)
+        return [VQEResult(float(now), old.parameters, old.history, old.evaluations) for now, old in again], carry
 
-    def _check_energies(self, points: Array, saved: Sequence[float]) -> None:
+    def _difference(self, known: Sequence[tuple[Array, Array]], energies: Callable[[Array], Array]) -> str | None:
+        """How the first saved energy that is not found again differs, if there is one."""
         precision = 1e-9 if self._settings["dtype"] == "complex128" else 1e-4
-        for before, now in zip(saved, self._energies(points)):
-            if np.isfinite(before) and not np.isclose(now, before, precision, precision):
-                raise self._error(
-                    "is for another Hamiltonian, ansatz or start state: "
-                    f"the energy at a saved point was {before:.12g}, and is {now:.12g} now"
-                )
+        for points, saved in known:
+            for before, now in zip(saved, energies(points)):
+                if np.isfinite(before) and not np.isclose(now, before, precision, precision):
+                    return f"the energy at a saved point was {before:.12g}, and is {now:.12g} now"
+        return None
 
     def _parse(self, archive: Any, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
         header = json.loads(archive["header"].tobytes())

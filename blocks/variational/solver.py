@@ -113,7 +113,7 @@ class Eigensolver:
             settings = {"optimizer": loop.name, **counts, "dtype": self.dtype.name, "tol": tol}
             file = Checkpoint(checkpoint, settings, loop.energies)
             if file.path.exists():
-                starts, run.carry = file.read(loop.carry)
+                starts, run.carry = file.read(loop.carry, self._unconstrained(hamiltonian_args, ansatz_args))
                 run.starts = list(map(run.limited, starts))
             file.probe_near(points)
             run.write = file.write if jax.process_index() == 0 else None
@@ -123,6 +123,10 @@ class Eigensolver:
     def _measurement(self) -> Function:
         """What is minimised, as a function of the Hamiltonian, the final state and the Hamiltonian's arguments."""
         return lambda operator, state, *_: expect(operator, state).real
+
+    def _unconstrained(self, hamiltonian_args: Sequence[Any], ansatz_args: Sequence[Any]) -> Function | None:
+        """If `_measurement` adds a constraint, a function from rows of parameters to their energies without it."""
+        return None
 
     def _objective(self, hamiltonian_args: Sequence[Any], ansatz_args: Sequence[Any]) -> tuple[Objective, Any]:
         if not isinstance(hamiltonian_args, tuple | list) or not isinstance(ansatz_args, tuple | list):

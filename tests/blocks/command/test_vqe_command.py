@@ -265,3 +265,16 @@ def test_a_line_that_may_be_no_term_is_refused(text, message):
 def test_a_constant_that_is_no_count(line, constant):
     Path("h").write_text(f"{line}\n0.5 Z0\n")
     np.testing.assert_allclose(mat(read_pauli_sum(Path("h"))), np.diag([constant + 0.5, constant - 0.5]))
+
+
+def test_a_checkpoint_that_ended_on_another_ion_goes_on_to_the_right_one(run):
+    """The file is from a release that minimised over every count of electrons, and ended on neutral H2."""
+    saved = Path(__file__).with_name("h2_cation_as_neutral.npz")
+    Path("run.npz").write_bytes(saved.read_bytes())
+    line = "h2.xyz --spin 1 --ansatz layers --depth 1 --checkpoint run.npz --charge"
+    assert main([*line.split(), "-1"]) == 1 and Path("run.npz").read_bytes() == saved.read_bytes()
+    record = run(f"{line} 1")
+    cation = scf.ROHF(gto.M(atom="H 0 0 0; H 0 0 0.735", charge=1, spin=1, verbose=0)).kernel()
+    assert record["converged"] and record["energy"] == pytest.approx(cation, abs=1e-7)
+    earlier = np.load(saved)["history_0"]
+    assert np.load("run.npz")["history_0"][: len(earlier)].tolist() == earlier.tolist()
