@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import pytest
 
-from tests.differential import circuits, modules, programs
+from tests.differential import arithmetic, circuits, failures, modules, programs
 
 
 class Kind(NamedTuple):
@@ -25,6 +25,10 @@ KINDS = {
     "program": Kind(programs.check_program, 3500, 50),
     "program-error": Kind(programs.check_error, 2000, 40),
     "program-derivative": Kind(programs.check_derivative, 300, 4),
+    "arithmetic": Kind(arithmetic.check_real, 300, 8),
+    "complex-zeros": Kind(arithmetic.check_complex, 150, 4),
+    "number-error": Kind(failures.check_numbers, 300, 8),
+    "matrix-error": Kind(failures.check_linear_algebra, 50, 2),
     "module-pass": Kind(modules.check_pass, 3000, 50),
     "circuit-plain": Kind(circuits.check_plain, 5500, 30),
     "circuit-pass": Kind(circuits.check_pass, 5400, 30),

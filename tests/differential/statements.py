@@ -76,6 +76,10 @@ def pick(rng, choices):
     return choices[rng.integers(len(choices))]
 
 
+def choose(rng, template):
+    return re.sub(r"{([^{}]*\|[^{}]*)}", lambda found: pick(rng, found[1].split("|")), template)
+
+
 class Fields(dict):
     """The fields of one statement. Each is drawn when it is first used."""
 
@@ -88,8 +92,7 @@ class Fields(dict):
         self["same"] = pick(rng, [name for name in names if np.shape(variables[name]) == self.shape])
 
     def fill(self, template):
-        chosen = re.sub(r"{([^{}]*\|[^{}]*)}", lambda found: pick(self.rng, found[1].split("|")), template)
-        return chosen.format_map(self)
+        return choose(self.rng, template).format_map(self)
 
     def __missing__(self, field):
         return self.setdefault(field, getattr(self, f"_{field}")())

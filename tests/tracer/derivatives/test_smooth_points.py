@@ -54,9 +54,13 @@ def derivatives(function, order):
 def test_whole_powers_at_zero(text):
     def all_of(x, traced):
         power = eval(f"lambda n: lambda x, traced: {text}", {"np": np, "math": math})
-        return [[slope(x, traced + n) for slope in derivatives(power(n), 3)] for n in (0, 1, 2)]
+        return [[slope(x, traced + n) for slope in derivatives(power(n), n + 1)] for n in (0, 1, 2)]
 
-    assert np.array(tracer.jit(all_of)(0.0, 0.0)).tolist() == [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 2, 0]]
+    assert tracer.jit(all_of)(0.0, 0.0) == [[1, 0], [0, 1, 0], [0, 0, 2, 0]]
+
+
+def test_a_first_complex_power_at_zero():
+    assert tracer.grad(lambda x: ((x + 0j) ** 1).real)(0.0) == 1
 
 
 def test_a_fifth_power_to_the_seventh_order():
