@@ -2,6 +2,7 @@
 
 import collections
 import copyreg
+import dataclasses
 import enum
 import functools
 import operator
@@ -31,6 +32,13 @@ class Static:
     """Base class of immutable, hashable objects that are passed whole: their numbers are not traced."""
 
     __slots__ = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Attribute:
+    """The key of an attribute that an instance of a subclass of tuple, list or dict has beside its items."""
+
+    name: str
 
 
 class Flattener:
@@ -72,12 +80,14 @@ class Flattener:
 
 def contents(item: Any) -> tuple[tuple[Any, ...] | None, Sequence[Any]] | None:
     """A container's keys, if it has any, and children. None for an object whose state Python does not show."""
-    if isinstance(item, tuple | list):
-        return None, item
+    if isinstance(item, tuple | list | dict):
+        keys, children = (tuple(item), tuple(item.values())) if isinstance(item, dict) else (None, item)
+        if type(item) in (tuple, list, dict) or getattr(item, "__dict__", None) is item or not attributes(item):
+            return keys, children
+        extra = attributes(item)
+        return (*(keys or range(len(item))), *map(_Attribute, extra)), (*children, *extra.values())
     if isinstance(item, slice):
         return None, (item.start, item.stop, item.step)
-    if isinstance(item, dict):
-        return tuple(item), tuple(item.values())
     if not _is_plain(type(item)):
         return None
     state = item.__tracer_state__() if hasattr(type(item), "__tracer_state__") else attributes(item)
@@ -104,11 +114,17 @@ def fill(container: Any, keys: tuple[Any, ...] | None, children: Iterable[Any]) 
         container[:] = children
         return
     state = dict(zip(keys, children))
-    if isinstance(container, dict):
-        container.clear()
-        for key, child in state.items():
-            container[key] = child
-        return
+    if isinstance(container, tuple | list | dict):
+        items = {key: child for key, child in state.items() if type(key) is not _Attribute}
+        if isinstance(container, dict):
+            container.clear()
+            for key, child in items.items():
+                container[key] = child
+        elif isinstance(container, list):
+            container[:] = items.values()
+        if len(items) == len(state):
+            return
+        state = {key.name: child for key, child in state.items() if key not in items}
     for name in attributes(container).keys() - state.keys():
         object.__delattr__(container, name)
     for name, child in state.items():
@@ -130,7 +146,11 @@ class Builder:
             return node[2] if node[0] == "static" else self.containers[node[1]]
         _, (cls, factory), keys, children = node
         if issubclass(cls, tuple):
-            return tuple.__new__(cls, map(self.build, children))
+            parts = list(map(self.build, children))
+            result = tuple.__new__(cls, [part for key, part in zip(keys, parts) if type(key) is int] if keys else parts)
+            if keys:
+                fill(result, keys, parts)
+            return result
         if cls is slice:
             return slice(*map(self.build, children))
         container = self._reuse[len(self.containers)] if len(self.containers) in self._reuse else _empty(cls, factory)

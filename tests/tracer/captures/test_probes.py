@@ -161,3 +161,21 @@ def test_the_users_installed_package_is_the_users_code(package):
         package.settings.gain, model.rates[0] = gain, rate
         assert [function(1.0) for function in compiled] == [function(1.0) for function in functions]
         assert solver.energy([1.0]) == pytest.approx(np.cos(gain))
+
+
+@pytest.mark.parametrize(("base", "items"), [(dict, {0: 5.0}), (list, [5.0]), (tuple, [5.0])])
+def test_an_attribute_beside_the_items_of_an_argument(base, items):
+    class Weighted(base):
+        weight = 1.0
+
+    def product(held):
+        return held.weight * held[0] * len(held)
+
+    held, compiled = Weighted(items), tracer.jit(product)
+    for held.weight in (2.0, 3.0):
+        assert compiled(held) == product(held)
+    slopes = tracer.grad(product)(held)
+    assert (slopes.weight, slopes[0]) == (5, 3)
+    if base is not tuple:
+        tracer.jit(lambda held: setattr(held, "weight", 2 * held.weight))(held)
+        assert held.weight == 6 and held == items
