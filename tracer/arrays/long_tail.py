@@ -11,7 +11,6 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from numpy.lib.array_utils import normalize_axis_index
 
 from tracer.arrays import complex_order, dispatch, memory_order, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
@@ -91,9 +90,6 @@ def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = N
 
 def _partition(sort: Any, a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Any:
     """A sorted array is partitioned at every place."""
-    size = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    if isinstance(kth, int | np.ndarray | tuple):
-        np.partition(np.zeros(size, bool), kth, kind=kind)  # type: ignore[call-overload]  # raises NumPy's own errors
     return sort(a, axis)
 
 

@@ -103,6 +103,10 @@ class Selection(NDArrayOperatorsMixin):
             raise AttributeError(name)
         if name in ("real", "imag"):
             return getattr(np, name)(self)
+        if name in ("conj", "conjugate"):
+            return lambda: np.conjugate(self)
+        if name == "clip":
+            return lambda min=None, max=None: np.clip(self, min, max)
         if name not in ("sum", "prod", "max", "min", "all", "any", "mean", "var", "std"):
             raise TraceError(_UNKNOWN_SIZE)
         return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)

@@ -25,6 +25,8 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
                 raise TraceError("pow with a modulus is not supported on traced numbers")
             if self.kind == "number" and all(map(is_python_number, other)):
                 return python_numbers.apply(operation, ufunc, inputs)
+            if ufunc in (np.equal, np.not_equal) and self.kind != "array" and isinstance(other[0], str | None):
+                return NotImplemented  # so that Python answers, as for `x in (None, "auto")`
             has_sequence = other and type(other[0]) in (list, tuple)
             if has_sequence and (self.kind == "number" or (self.kind == "scalar" and ufunc is np.multiply)):
                 return _with_sequence(self, ufunc)

@@ -96,6 +96,8 @@ def writing(program: Program) -> Iterator[None]:
 
 def _raise_what_was_caught(program: Program) -> None:
     for error in program.raised:
+        if isinstance(error, Retrace) and not error.frame.is_open:  # an earlier one had all that traced again
+            continue
         note = "The function caught this error. A plain call would not raise it, so the handler cannot be compiled."
         if note not in getattr(error, "__notes__", ()):
             error.add_note(note)

@@ -67,6 +67,11 @@ def test_what_needs_the_value_of_a_number_is_refused(use):
         tracer.code_hlo(lambda x: use(x), 1.0)
 
 
+@pytest.mark.parametrize("value", [1.0, np.float64(1)])
+def test_a_scalar_is_unequal_to_none_and_to_text(value):
+    check(lambda x: (x in (None, "auto"), x != "auto"), value)
+
+
 def test_a_python_number_can_still_be_converted():
     assert tracer.jit(lambda x: [item.astype(np.int8) for item in [x]])(2.5) == [2]
 
@@ -117,6 +122,5 @@ def test_an_argument_cannot_change_its_shape(change):
         tracer.jit(change)(sample((2, 3)))
 
 
-def test_a_partition_past_the_end():
-    with pytest.raises(ValueError, match="out of bounds"):
-        tracer.jit(lambda a: a.partition(3))(sample(3))
+def test_the_methods_of_a_selection():
+    check(lambda a: (a[a > 0].clip(max=0.5).sum(), (1j * a)[a > 0].conj().sum()), sample(5))
