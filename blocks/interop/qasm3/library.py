@@ -27,7 +27,7 @@ def _euler(nangles: int, phase: Callable[..., Any]) -> Definition:
 
     def steps(given: Sequence[Any], qubits: Qubits) -> list[Step]:
         angles = [math.pi / 2, *given][-3:]
-        return [Step(_gates.UGate(*angles), qubits), Step(_gates.GlobalPhaseGate(phase(*angles)))]
+        return [Step(_gates.UGate(*angles), qubits), Step(_gates.GlobalPhaseGate(phase(*angles)), phase_of="built-in")]
 
     return Definition(nangles, 1, steps)
 

@@ -14,7 +14,7 @@ from blocks.interop.qasm3.memory import Memory
 from blocks.interop.qasm3.powers import MOST_STEPS
 from blocks.interop.qasm3.registers import Bit, Register, Undecided
 from blocks.interop.qasm3.scope import Scope, Variable, as_bits
-from blocks.interop.qasm3.steps import Branch, Step
+from blocks.interop.qasm3.steps import Branch, Step, as_one_call
 from blocks.interop.qasm3.syntax import LineError, line_of, located, parse, unsupported
 from blocks.interop.qiskit_names import qiskit
 from blocks.interop.text_files import read_text
@@ -202,7 +202,7 @@ class _Program:
             body = self.steps_of(node.body, scope)
             self.expanding.popitem()
             self.work -= len(body)  # The call counts them.
-            return body
+            return as_one_call(body)
 
         return library.Definition(len(node.arguments), len(node.qubits), steps)
 

@@ -1,9 +1,12 @@
 """What a program does once its classical part has run, and the Qiskit circuit of that."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from blocks.circuits.block import Controls, Qubits
+from blocks.interop.expressions import is_symbolic
 from blocks.interop.qiskit_names import class_of, qiskit, under_controls
 
 
@@ -14,6 +17,9 @@ class Step(NamedTuple):
     qubits: Qubits = ()
     controls: Controls = ()
     bits: tuple[int, ...] = ()
+    # A phase is the program's own, or that of one call of a defined gate, or a fixed part of a built-in gate. The
+    # first two are among the block's parameters, and the last is not, since the program does not spell it.
+    phase_of: Literal["program", "call", "built-in"] = "program"
 
 
 class Branch(NamedTuple):
@@ -24,7 +30,24 @@ class Branch(NamedTuple):
     if_one: "list[Step | Branch]"
 
 
+def _is_phase(step: Step, owner: str) -> bool:
+    return class_of(step.op) == "GlobalPhaseGate" and not step.controls and step.phase_of == owner
+
+
+def as_one_call(body: Sequence[Step]) -> list[Step]:
+    """The steps of a defined gate, with its `gphase`s as one at the start."""
+    phases = [step.op.params[0] for step in body if _is_phase(step, "program")]
+    first = [Step(qiskit("circuit.library").GlobalPhaseGate(sum(phases)), phase_of="call")] if phases else []
+    return first + [step for step in body if not _is_phase(step, "program")]
+
+
 def write(circuit: Any, steps: Sequence[Step | Branch], qubit_of: Mapping[int, Any] | Sequence[Any]) -> None:
+    gates = [step for step in steps if isinstance(step, Step)]
+    if is_symbolic(fixed := sum(step.op.params[0] for step in gates if _is_phase(step, "built-in"))):
+        circuit.global_phase += fixed
+    elif fixed:
+        qubit = next(step.qubits[0] for step in gates if step.qubits)
+        circuit.unitary(np.exp(1j * fixed) * np.eye(2), [qubit_of[qubit]])
     for step in steps:
         if isinstance(step, Branch):
             first, second = (step.if_one, step.if_zero) if step.if_one else (step.if_zero, [])
@@ -33,9 +56,9 @@ def write(circuit: Any, steps: Sequence[Step | Branch], qubit_of: Mapping[int, A
             if second:
                 with otherwise:
                     write(circuit, second, qubit_of)
-        elif class_of(step.op) == "GlobalPhaseGate" and not step.controls:
+        elif _is_phase(step, "program"):
             circuit.global_phase += step.op.params[0]  # In an `if`, Qiskit gives this to the body.
-        else:
+        elif not _is_phase(step, "built-in"):
             qubits = [qubit_of[qubit] for qubit in (*dict(step.controls), *step.qubits)]
             circuit.append(under_controls(step.op, step.controls), qubits, step.bits)
 

@@ -348,3 +348,9 @@ def test_every_range_of_a_small_register():
         else:
             with pytest.raises(ValueError, match=r"out of range|selects nothing"):
                 read(f"x q[{start}:{step}:{end}];", 3)
+
+
+def test_the_parameters_are_the_angles_that_the_program_spells():
+    """A checkpoint of a file's angles depends on their count and their order."""
+    block = read("gate g(a) r { U(a, 2, 3) r; gphase(a / 2); } u3(4, 5, 6) q[0]; g(1) q[0]; gphase(0.25);")
+    close(b.parameters(block), [0.25, 4, 5, 6, 0.5, 1, 2, 3])
