@@ -6,12 +6,11 @@ On a branch cut, the sign of a zero says which side is meant: the root of -4 - 0
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tracer.ir.slopes import with_power_rule, with_slopes_of
+from tracer.ir.slopes import with_power_rule, with_rules, with_slopes_of
 
 # NumPy multiplies out the whole powers below this.
 _MULTIPLIED_POWERS = 100
@@ -20,13 +19,11 @@ _MULTIPLIED_POWERS = 100
 def _with_cut(function: Any, signs: Callable[..., Any], slope: Callable[..., Any]) -> Any:
     """`signs` of x and y gives numbers with the signs of the parts of `function(x + iy)`, and `slope` its slope."""
 
-    @jax.custom_jvp
     def corrected(z: Any) -> Any:
         result, (real, imag) = function(z), signs(z.real, z.imag)
         return lax.complex(jnp.copysign(result.real, real), jnp.copysign(result.imag, imag))
 
-    corrected.defjvps(lambda change, _, z: change * slope(z.real, z.imag))
-    return corrected
+    return with_rules(corrected, lambda change, _, z: change * slope(z.real, z.imag))
 
 
 def _with_zeros(function: Any, signs: Callable[..., Any]) -> Any:

@@ -9,6 +9,7 @@ from jax.extend.mlir.dialects import stablehlo
 
 from tracer.derivatives.rules import RULES
 from tracer.ir import editing, slopes
+from tracer.ir.elementwise import ELEMENTWISE_OPS
 
 # Each takes its elements from its first operand.
 _MOVING = {
@@ -55,14 +56,16 @@ class Moduli:
         return result
 
 
-def _key(value: ir.Value) -> Hashable:
-    """It is the same for both factors of `abs(z[0]) * abs(z[0])`."""
+def _key(value: ir.Value, depth: int = 4) -> Hashable:
+    """It is the same for both factors of `abs(z[0] + 1) * abs(z[0] + 1)`."""
     op = editing.definition(value)
-    return value if op is None or op.name not in _MOVING else _moved_key(op, _key(op.operands[0]))
+    if op is None or not depth or (op.name not in _MOVING and op.name not in ELEMENTWISE_OPS):
+        return value
+    return _key_of_op(op, [_key(operand, depth - 1) for operand in op.operands])
 
 
-def _moved_key(op: ir.Operation, key: Hashable) -> Hashable:
-    return key, op.name, tuple(op.result.type.shape), *editing.attributes_of(op).values(), *list(op.operands)[1:]
+def _key_of_op(op: ir.Operation, keys: Sequence[Hashable]) -> Hashable:
+    return op.name, op.result.type, *editing.attributes_of(op).values(), *keys
 
 
 def _squared(point: Any) -> Any:
@@ -112,7 +115,7 @@ def _passed_on(op: ir.Operation, operands: Sequence[Any], moduli: Sequence[_Modu
     first, second, rule = moduli[0], moduli[1] if len(moduli) > 1 else None, RULES[op.name]
     if first is not None and op.name in _MOVING:
         point, scale = (rule(op, array, *operands[1:]) for array in (first.point, first.scale))
-        return _Modulus(_moved_key(op, first.key), point, scale, first.degree)
+        return _Modulus(_key_of_op(op, [first.key, *list(op.operands)[1:]]), point, scale, first.degree)
     if first is not None and second is not None and op.name == "stablehlo.multiply" and _are_alike(moduli):
         return first._replace(scale=first.scale * second.scale, degree=first.degree + second.degree)
     if first is not None and op.name in ("stablehlo.multiply", "stablehlo.divide", "stablehlo.negate"):

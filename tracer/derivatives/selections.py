@@ -32,7 +32,7 @@ def shield(
 ) -> list[Any]:
     """The operands for a marked `select` or `gather`. `values` has the arrays that were replayed so far."""
     done: dict[tuple[ir.Value, int], Any] = {}
-    masks = []  # held so that their ids stay their own
+    masks: list[Any] = []  # held so that their ids stay their own
 
     def is_step(op: ir.Operation | None) -> bool:
         if op is None or len(op.results) != 1 or SELECTION in op.attributes or len(masks) >= _MOST_STEPS:

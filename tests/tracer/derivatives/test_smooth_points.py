@@ -18,6 +18,7 @@ np.polyval([1] + [0] * n, x) ; np.prod(np.full(n, x)) ; np.cumprod(np.array([1, 
 SQUARES = """
 np.abs(z) ** 2 * w ; abs(z) ** 2.0 ; np.square(np.abs(z)) ; w * np.abs(z) * np.abs(z) ; (np.abs(z) / w) ** 2
 np.power(np.abs(z), np.int64(2)) ; np.abs(z) ** 4 ; np.abs(z) ** 6 ; np.abs(z)[0] ** 2 ; abs(z[0]) * abs(z[0])
+abs(z + 0j) * abs(z + 0j)
 np.abs(z) @ np.abs(z) ; np.abs(z)[w > 0] ** 2 ; np.abs(z)[w + x[0] > 0] ** 2 ; (np.abs(z) ** 2)[w + x[0] > 0]
 np.abs(z) ** (w * 0 + 2 + 0 * np.floor(x[0])) ; np.abs(z[1:]) ** 3 ; np.abs(z)[:, None] ** 2 * w ; np.abs(x) ** 2
 """
@@ -89,6 +90,17 @@ def test_squared_moduli_at_zero(text):
     square = eval(f"lambda x, z, w: np.sum({text})", {"np": np})
     mixing, w = np.array([[1 + 2j, 3j], [1, 1j]]), np.array([2.0, -3.0])
     check_two_orders(lambda x: square(x, mixing @ x + np.array([0, 1]), w), np.zeros(2))
+
+
+def test_second_derivatives_inside_a_loop():
+    def total(x):
+        def add(i, total):
+            z = x[i] * (1 + 2j)
+            return total + np.abs(z) ** 2 + (total + x[i]) ** i + np.log10(x[i] + 3) ** 2 + (np.sin(z + 1) ** 2).real
+
+        return tracer.fori_loop(0, 3, add, 0.0)
+
+    check_two_orders(total, np.zeros(3))
 
 
 def test_the_hessian_of_probabilities_with_zero_amplitudes():
