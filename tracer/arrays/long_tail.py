@@ -4,6 +4,7 @@ A row only has to say how NumPy's dtypes differ from JAX's.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -135,7 +136,7 @@ def _round(a: Any, decimals: int = 0) -> Any:
         return lax.complex(_round(a.real, decimals), _round(a.imag, decimals))
     if decimals == 0 or (a.dtype.kind != "f" and decimals > 0):
         return jnp.round(a, decimals)
-    x, scale = a.astype(_inexact(a.dtype)), 10.0 ** abs(decimals)
+    x, scale = a.astype(_inexact(a.dtype)), math.prod([10.0] * min(abs(decimals), 309))
     return (jnp.rint(x * scale) / scale if decimals > 0 else jnp.rint(x / scale) * scale).astype(a.dtype)
 
 

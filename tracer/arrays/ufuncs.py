@@ -243,7 +243,9 @@ def _exact_at_whole_powers(logarithm: Callable[..., Any], base: int, a: Any) -> 
     """JAX scales the natural logarithm, which makes that of 1000 to base 10 a little less than 3."""
     result = logarithm(a)
     whole = jnp.rint(result)
-    is_power = (jnp.power(np.float64(base), whole).astype(a.dtype) == a) & (a != 1)
+    # A high power may itself be a place off. Its neighbours have the same rounded logarithm.
+    slack = jnp.where(abs(whole) > 8, np.finfo(a.dtype).eps * a, 0)
+    is_power = abs(jnp.power(np.float64(base), whole).astype(a.dtype) - a) <= slack
     return with_slopes_of(result, jnp.where(is_power, whole, result))
 
 

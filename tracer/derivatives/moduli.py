@@ -60,7 +60,7 @@ def _key(value: ir.Value, depth: int = 4) -> Hashable:
     """It is the same for both factors of `abs(z[0] + 1) * abs(z[0] + 1)`."""
     op = editing.definition(value)
     if op is None or not depth or (op.name not in _MOVING and op.name not in ELEMENTWISE_OPS):
-        return value
+        return (value,)
     return _key_of_op(op, [_key(operand, depth - 1) for operand in op.operands])
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax.extend.core
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.interpreters import ad, batching, mlir
 
@@ -22,7 +23,7 @@ def with_rules(
     primitive = jax.extend.core.Primitive(compute.__name__)
 
     def result_type(first: Any, *others: Any) -> Any:
-        return first.update(dtype=jnp.finfo(first.dtype).dtype if is_real else first.dtype, weak_type=False)
+        return first.update(dtype=np.finfo(first.dtype).dtype if is_real else first.dtype, weak_type=False)
 
     def push_forward(operands: Sequence[Any], changes: Sequence[Any]) -> Any:
         result = (thereafter or primitive.bind)(*operands)
