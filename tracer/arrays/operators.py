@@ -8,8 +8,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tracer.arrays import python_numbers
 from tracer.arrays.ufuncs import call_ufunc
-from tracer.errors import TraceError
+from tracer.errors import TraceError, is_called_by_library
 from tracer.tracing.array import TracedArray, is_python_number
+
+_OF_COMPLEX = (np.add, np.subtract, np.multiply, np.divide, np.power)
 
 
 def _define_operator(name: str, ufunc: np.ufunc) -> None:
@@ -25,6 +27,8 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
                 raise TraceError("pow with a modulus is not supported on traced numbers")
             if self.kind == "number" and all(map(is_python_number, other)):
                 return python_numbers.apply(operation, ufunc, inputs)
+            if ufunc in _OF_COMPLEX and _is_complex_with_float64(*inputs):
+                return python_numbers.apply(operation, ufunc, (inputs[0], inputs[1].item()))
             if ufunc in (np.equal, np.not_equal) and self.kind != "array" and isinstance(other[0], str | None):
                 return NotImplemented  # so that Python answers, as for `x in (None, "auto")`
             has_sequence = other and type(other[0]) in (list, tuple)
@@ -50,6 +54,11 @@ def _short_cut(base: Any, exponent: Any) -> np.ufunc | None:
     if type(exponent) is not int or base.kind != "array":
         return None
     return {("b", 2): np.square, ("c", -1): np.reciprocal}.get((base.dtype.kind, exponent))
+
+
+def _is_complex_with_float64(left: Any, right: Any) -> bool:
+    """`np.float64` is a subclass of float, so Python's complex numbers take it before NumPy is asked."""
+    return left.__class__ is complex and right.__class__ is np.float64 and not is_called_by_library()
 
 
 def _with_sequence(scalar: TracedArray, ufunc: np.ufunc) -> Any:

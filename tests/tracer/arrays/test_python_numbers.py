@@ -8,6 +8,7 @@ import pytest
 
 import tracer
 from blocks import Rz, apply, expect, pauli, put, zero_state
+from tests.oracles import check
 
 FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 710.0, 1e300, -1e300, math.inf, -math.inf, math.nan]
 INTS = [0, 1, -1, 2, -3, 20, 63, 64, 2**31, 3037000500, 2**53 + 1, 2**62, 2**63 - 1, -(2**63)]
@@ -113,6 +114,12 @@ def test_an_unsigned_number_that_needs_all_64_bits(use):
     assert compiled(np.uint64(2**62)) == use(2**62)
     with pytest.raises(OverflowError, match="64 bits"):
         compiled(np.uint64(2**63))
+
+
+def test_a_complex_number_takes_a_float64_for_a_float():
+    check(lambda x, z: (1j * x * z, x * 1j * z), np.float64(2), np.ones(2, np.complex64))
+    with pytest.raises(ZeroDivisionError):
+        tracer.jit(lambda x: 1j / x)(np.float64(0))
 
 
 def test_an_int_does_not_multiply_the_elements_of_a_list():
