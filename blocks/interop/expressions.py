@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -48,22 +49,31 @@ def evaluate(expression: Any, values: Mapping[Any, Array]) -> Array:
         raise ValueError(f"a gate's definition has the parameter {missing[0]}, which its circuit does not")
     if len(symbols) == 1 and expression.is_symbol():
         return values[symbols[0]]
-    # Nearly all are linear, which needs no SymPy. Otherwise a slope is no number, or Qiskit has no derivative.
-    slopes = None
-    with contextlib.suppress(TypeError, RuntimeError, ZeroDivisionError):
-        offset = float(expression.bind(dict.fromkeys(symbols, 0)))
-        slopes = [float(expression.gradient(symbol)) for symbol in symbols]
-    if slopes is not None:
+    if form := _linear_form(expression, symbols):  # Nearly all are linear, which needs no SymPy.
+        offset, slopes = form
         terms = [values[s] if slope == 1 else slope * values[s] for slope, s in zip(slopes, symbols) if slope]
         return functools.reduce(operator.add, [*terms, offset] if offset or not terms else terms)
-    require("sympy", "qiskit")
+    sympy, tree = require("sympy", "qiskit"), expression.sympify()
+    tree = tree.xreplace({symbol: sympy.Symbol(symbol.name, real=True) for symbol in tree.free_symbols})
     with np.errstate(all="ignore"):
-        angle = _evaluate_tree(expression.sympify(), {s.name: _as_operand(values[s]) for s in symbols})
+        angle = _evaluate_tree(tree, {s.name: _as_operand(values[s]) for s in symbols})
     if np.iscomplexobj(angle):
         raise ValueError(f"the angle {expression} is complex")
     if not tracer.is_traced(angle) and not np.isfinite(angle):
         raise ValueError(f"the angle {expression} is {angle} at these values")
     return angle
+
+
+def _linear_form(expression: Any, symbols: Sequence[Any]) -> tuple[float, list[float]] | None:
+    """Its offset and slopes, unless a slope is no number or Qiskit has no derivative."""
+    first, second = np.sin(np.arange(1, 2 * len(symbols) + 1)).reshape(2, -1)
+    with contextlib.suppress(TypeError, RuntimeError, ZeroDivisionError):
+        points = np.zeros(len(symbols)), first + second, first, second
+        offset, both, one, other = (float(expression.bind(dict(zip(symbols, x.tolist())))) for x in points)
+        # Qiskit can take minutes over the derivative of a short product, so it is asked only for what looks linear.
+        if math.isclose(offset + both, one + other, abs_tol=1e-9):
+            return offset, [float(expression.gradient(symbol)) for symbol in symbols]
+    return None
 
 
 def _as_operand(value: Array) -> Array:

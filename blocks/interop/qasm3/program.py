@@ -8,12 +8,12 @@ from typing import Any
 from openqasm3 import ast
 
 from blocks.circuits.block import Qubits
-from blocks.interop.qasm3 import library, numbers
+from blocks.interop.qasm3 import library, numbers, variables
 from blocks.interop.qasm3.gates import steps_of_call
 from blocks.interop.qasm3.memory import Memory
 from blocks.interop.qasm3.powers import MOST_STEPS
 from blocks.interop.qasm3.registers import Bit, Register, Undecided
-from blocks.interop.qasm3.scope import Scope, Variable, as_bits
+from blocks.interop.qasm3.scope import Scope, Variable
 from blocks.interop.qasm3.steps import Branch, Step, as_one_call
 from blocks.interop.qasm3.syntax import LineError, line_of, located, parse, unsupported
 from blocks.interop.qiskit_names import qiskit
@@ -129,13 +129,15 @@ class _Program:
             case ast.QubitDeclaration():
                 scope.declare(node.qubit.name, Variable(self.memory.qubits(node.qubit.name, scope.size(node.size))))
             case ast.ClassicalDeclaration() | ast.ConstantDeclaration() | ast.IODeclaration():
-                scope.declare(node.identifier.name, self.declared(node, scope))
+                scope.declare(node.identifier.name, variables.declared(node, scope, self.memory, self.depth))
+                if isinstance(start := getattr(node, "init_expression", None), ast.QuantumMeasurement):
+                    self.measure(start, scope.register(node.identifier, "bit"), scope)
             case ast.AliasStatement():
                 if not isinstance(register := scope.item(node.value), Register):
                     raise ValueError("`let` names qubits or bits")
                 scope.declare(node.target.name, Variable(register))
             case ast.ClassicalAssignment():
-                self.assign(node, scope)
+                variables.assign(node, scope, self.depth)
             case ast.QuantumMeasurementStatement():
                 self.measure(node.measure, scope.register(node.target, "bit") if node.target else None, scope)
             case ast.QuantumReset():
@@ -221,60 +223,6 @@ class _Program:
         except LineError as error:
             raise ValueError(f"in {name}, {error}") from None
         self.including.pop()
-
-    def declared(self, node: Any, scope: Scope) -> Variable:
-        name, kind, start = node.identifier.name, node.type, getattr(node, "init_expression", None)
-        if getattr(node, "io_identifier", None) is ast.IOKeyword.input:
-            if not isinstance(kind, ast.FloatType | ast.AngleType):
-                raise ValueError("an input must be one `float` or one `angle`")
-            return Variable(self.memory.input(name))
-        if isinstance(kind, ast.ArrayType):
-            raise unsupported(kind)
-        is_constant, is_measured = isinstance(node, ast.ConstantDeclaration), isinstance(start, ast.QuantumMeasurement)
-        if isinstance(kind, ast.DurationType | ast.StretchType):
-            return Variable(None, kind, is_constant)  # Timing changes no state.
-        if is_constant or not isinstance(kind, ast.BitType):
-            if is_measured:
-                raise ValueError("an outcome can only be stored in a `bit`")
-            value = None if start is None else scope.value(start)
-            if is_constant and isinstance(kind, ast.IntType | ast.UintType):
-                numbers.integer(value, f"without a cast, '{name}'")
-            return Variable(None if start is None else scope.converted(kind, value), kind, is_constant, self.depth)
-        bits = self.memory.bits(name, scope.size(kind.size), self.depth)
-        if is_measured:
-            self.measure(start, bits, scope)
-        elif start is not None:
-            self.store(bits, scope.value(start))
-        return Variable(bits)
-
-    def assign(self, node: ast.ClassicalAssignment, scope: Scope) -> None:
-        name = node.lvalue.name.name if isinstance(node.lvalue, ast.IndexedIdentifier) else node.lvalue.name
-        variable = scope.variable(name)
-        is_register = isinstance(variable.value, Register)
-        if not is_register and (variable.type is None or variable.is_constant):
-            raise ValueError(f"'{name}' cannot be changed")
-        if isinstance(variable.type, ast.DurationType | ast.StretchType):
-            return
-        value = scope.value(node.rvalue)
-        if sign := node.op.name.removesuffix("="):
-            value = numbers.binary(sign, scope.value(node.lvalue), value)
-        if is_register:
-            self.store(scope.register(node.lvalue, "bit"), value)
-        elif isinstance(node.lvalue, ast.IndexedIdentifier):
-            raise ValueError("an assignment to some bits of a number is not supported")
-        else:
-            self.check_is_local(variable)
-            variable.value = scope.converted(variable.type, value)
-
-    def store(self, bits: Register, value: Any) -> None:
-        word = as_bits(value, len(bits.members))
-        for place, bit in enumerate(bits.members):
-            self.check_is_local(bit)
-            bit.value = word >> place & 1
-
-    def check_is_local(self, target: Variable | Bit) -> None:
-        if target.depth < self.depth:
-            raise ValueError("an assignment cannot depend on a measurement")
 
     def measure(self, node: Any, bits: Register | None, scope: Scope) -> None:
         if not isinstance(node, ast.QuantumMeasurement):

@@ -171,9 +171,10 @@ def test_an_ansatz_takes_its_values_in_qiskits_order(circuit):
         lambda t: t[0] ** 0 * t[1] + 0 * t[2],
         lambda t: (0 * t[0] + t[1]) * t[2],
         lambda t: np.sin(0 * t[0] + t[2]),
-        lambda t: abs(np.exp(t[1])) + abs(2 ** t[0]),
+        lambda t: abs(np.exp(np.sin(t[1]))) + abs(2 ** t[0]),
         lambda t: abs(t[0] + 1j * t[2]),
         lambda t: (t[1] ** 2) ** 0.5,
+        lambda t: np.arctan(((t[0] + t[1]) * (t[0] + t[1]) - t[0]) * (t[0] * t[1] + t[0] / t[0] + 3)),
     ],
 )
 def test_angles_whose_parameters_cancel_or_simplify(angle):
