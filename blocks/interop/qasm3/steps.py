@@ -42,13 +42,14 @@ def as_one_call(body: Sequence[Step]) -> list[Step]:
 
 
 def write(circuit: Any, steps: Sequence[Step | Branch], qubit_of: Mapping[int, Any] | Sequence[Any]) -> None:
-    gates = [step for step in steps if isinstance(step, Step)]
-    if is_symbolic(fixed := sum(step.op.params[0] for step in gates if _is_phase(step, "built-in"))):
-        circuit.global_phase += fixed
-    elif fixed:
-        qubit = next(step.qubits[0] for step in gates if step.qubits)
-        circuit.unitary(np.exp(1j * fixed) * np.eye(2), [qubit_of[qubit]])
+    fixed = sum(step.op.params[0] for step in steps if isinstance(step, Step) and _is_phase(step, "built-in"))
+    if is_symbolic(fixed):
+        circuit.global_phase, fixed = circuit.global_phase + fixed, 0
     for step in steps:
+        # The constant phase goes with the first `U`, so that resets at the start stay at the start.
+        if fixed and isinstance(step, Step) and class_of(step.op) == "UGate":
+            circuit.unitary(np.exp(1j * fixed) * np.eye(2), [qubit_of[step.qubits[0]]])
+            fixed = 0
         if isinstance(step, Branch):
             first, second = (step.if_one, step.if_zero) if step.if_one else (step.if_zero, [])
             with circuit.if_test((circuit.clbits[step.bit], bool(step.if_one))) as otherwise:

@@ -354,3 +354,7 @@ def test_the_parameters_are_the_angles_that_the_program_spells():
     """A checkpoint of a file's angles depends on their count and their order."""
     block = read("gate g(a) r { U(a, 2, 3) r; gphase(a / 2); } u3(4, 5, 6) q[0]; g(1) q[0]; gphase(0.25);")
     close(b.parameters(block), [0.25, 4, 5, 6, 0.5, 1, 2, 3])
+
+
+def test_a_reset_at_the_start_leaves_the_state_pure():
+    close(b.statevec(b.apply(b.zero_state(1), read("reset q; U(1, 2, 3) q;"))), u(1, 2, 3)[:, 0])
