@@ -23,7 +23,7 @@ from timing import medians
 
 import tracer
 from blocks.circuits.leaves import placed_leaves
-from blocks.engine import nodes, planner
+from blocks.methods.dense import nodes, planner
 
 NAMES = ["hea_24", "hea_16", "hea_20", "qaoa_24", "random_24", "hea_28", "hva_24", "brick_24", "qaoa_16", "random_16"]
 WIDTHS = (3, 4, 5, 6)

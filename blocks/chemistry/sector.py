@@ -10,7 +10,7 @@ import tracer
 from blocks.chemistry.jordan_wigner import s_squared_operator
 from blocks.circuits.block import Block
 from blocks.circuits.values import Array
-from blocks.engine import subspace
+from blocks.methods import subspace
 from blocks.simulator.state import DensityMatrix, State
 
 _TINY = 1e-100  # keeps a state with no weight in the sector from giving NaN

@@ -13,8 +13,8 @@ from blocks.chemistry import Molecule
 from blocks.circuits.block import Block
 from blocks.command.options import refuse, taken
 from blocks.command.pauli_file import read_pauli_sum
-from blocks.engine import subspace
 from blocks.library.models import heisenberg, ising, ring
+from blocks.methods import subspace
 from blocks.simulator import sizes
 
 _MOST_QUBITS = 32

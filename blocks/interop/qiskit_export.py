@@ -22,7 +22,7 @@ from blocks.interop.preparation import preparation
 from blocks.interop.qiskit_import import QiskitAnsatz
 from blocks.interop.qiskit_names import GATES, qiskit, under_controls, unused_name
 from blocks.interop.synthesis import decomposed
-from blocks.lowering.linear_maps import plain_matrix
+from blocks.methods.vectors.linear_maps import plain_matrix
 
 _CLASSES: dict[object, str] = {gate: name for name, gate in GATES.items()}
 # A sum on at most this many qubits is written as its matrix, if that is unitary.

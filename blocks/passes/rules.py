@@ -16,7 +16,7 @@ from blocks.circuits.definitions import sample_angles, within_domain
 from blocks.circuits.gates import ConstantGate, is_close
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.parametrised import Kind, Parametrised
-from blocks.lowering import linear_maps
+from blocks.methods.vectors import linear_maps
 from blocks.passes.circuit import flattened, function_text
 
 RULES: dict[str, Rule] = {}

@@ -13,7 +13,7 @@ from blocks.circuits.exponentials import Projector, Reflection
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.parametrised import evolution_kind
 from blocks.circuits.values import Array, real_scalar
-from blocks.lowering import linear_maps
+from blocks.methods.vectors import linear_maps
 from blocks.simulator import properties, sizes
 from blocks.simulator.preparation import from_vector
 from blocks.simulator.state import State, statevec

@@ -12,8 +12,9 @@ from blocks.circuits.composites import chain_of
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import When
 from blocks.circuits.values import Array
-from blocks.engine import exchanges, moves, sector
-from blocks.lowering import linear_maps
+from blocks.methods.dense import exchanges
+from blocks.methods.sector import reach, turns
+from blocks.methods.vectors import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
 from blocks.simulator import compiling, sizes
@@ -55,8 +56,8 @@ def evolve(start: Amplitudes, leaves: Sequence[Placed], nqubits: int, dtype: Any
         leaves = list(doubled(leaves, nqubits))
     elif width == 0 and start.basis is not None and not tracer.is_traced(start.values):
         leaves = list(linear_maps.with_weights_as_gates(leaves))
-        if found := sector.find(leaves, nqubits, start.basis, start.values):
-            return Amplitudes(moves.run(found, dtype), found.basis)
+        if found := reach.find(leaves, nqubits, start.basis, start.values):
+            return Amplitudes(turns.run(found, dtype), found.basis)
     sizes.require_room(sizes.kind_of_state(is_mixed), nqubits, dtype, plain_copies=3)
     return Amplitudes(linear_maps.apply(leaves, start.vector(nqubits, dtype, is_mixed), width, start.basis_state))
 

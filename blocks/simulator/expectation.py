@@ -10,7 +10,8 @@ from blocks.circuits.block import Block
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.lowering import in_sector, linear_maps, pauli_passes, pauli_sums
+from blocks.methods.sector import observable
+from blocks.methods.vectors import linear_maps, pauli_passes, pauli_sums
 from blocks.passes.fuse_gates import active_width
 from blocks.simulator import compiling, randomness, single_precision
 from blocks.simulator.state import State, checked_state, over_batch
@@ -60,7 +61,7 @@ def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
     if state.is_mixed:
         return np.sum(pauli_sums.weights_of(terms, state.dtype) * pauli_passes.traces(terms, state.flat()))
     values, basis = state.amplitudes()
-    value = None if basis is None else in_sector.expectation(terms, basis, values)
+    value = None if basis is None else observable.expectation(terms, basis, values)
     if value is not None:
         return value
     return compiling.run(

@@ -11,8 +11,8 @@ from blocks.circuits.block import Add, Block, Placed, checked
 from blocks.circuits.gates import Gate
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.values import Array
-from blocks.engine import subspace
-from blocks.lowering import linear_maps
+from blocks.methods import subspace
+from blocks.methods.vectors import linear_maps
 from blocks.passes.fuse_gates import active_width
 from blocks.passes.running import after_active_passes
 from blocks.simulator import compiling, sizes

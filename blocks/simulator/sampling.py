@@ -9,7 +9,7 @@ import tracer
 from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.composites import Locations, locations
 from blocks.circuits.values import Array
-from blocks.engine import indices
+from blocks.methods import state_indices
 from blocks.simulator import randomness
 from blocks.simulator.state import DensityMatrix, State, checked_state, over_batch
 
@@ -26,7 +26,7 @@ def probs(state: State, qubits: Locations | None = None) -> Array:
     else:
         vector = state.flat()
         weights = vector.real**2 + vector.imag**2
-    return weights if qubits is None else indices.by_qubits(weights, chosen).sum(-1)
+    return weights if qubits is None else state_indices.by_qubits(weights, chosen).sum(-1)
 
 
 def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None = None) -> Array:
@@ -54,8 +54,8 @@ def measure(state: State, qubits: Locations | None = None, seed: Any = None) -> 
 def collapse(state: State, qubits: Qubits, seed: Array) -> tuple[Array, State]:
     (outcome,), weights = _draw(state, qubits, seed, 1)
     size, places = 1 << state.nqubits, np.array(qubits, np.int64)
-    pattern = np.sum((outcome >> np.arange(len(qubits)) & 1) << places).astype(indices.index_dtype(size))
-    kept, weight = indices.matching(size, mask_of(qubits), pattern), weights[outcome]
+    pattern = np.sum((outcome >> np.arange(len(qubits)) & 1) << places).astype(state_indices.index_dtype(size))
+    kept, weight = state_indices.matching(size, mask_of(qubits), pattern), weights[outcome]
     if state.is_mixed:
         return outcome, state.holding(np.where((kept[:, None] & kept).ravel(), state.flat() / weight, 0))
     return outcome, state.holding(np.where(kept, state.flat() / np.sqrt(weight), 0))

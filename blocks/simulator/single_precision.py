@@ -13,7 +13,7 @@ from blocks.circuits import paulis
 from blocks.circuits.block import Add, Block
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.lowering import pauli_sums
+from blocks.methods.vectors import pauli_sums
 from blocks.simulator.state import State
 
 Terms: TypeAlias = list[Term] | None

@@ -12,7 +12,7 @@ from blocks.circuits.block import Block, checked
 from blocks.circuits.composites import chain
 from blocks.circuits.exponentials import time_evolve
 from blocks.circuits.values import Array
-from blocks.engine import subspace
+from blocks.methods import subspace
 from blocks.simulator.application import apply
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import statevec

@@ -7,7 +7,7 @@ import numpy as np
 
 import tracer
 from blocks.circuits.values import Array
-from blocks.engine import subspace
+from blocks.methods import subspace
 
 _SHORTEST_TABLES = 64
 

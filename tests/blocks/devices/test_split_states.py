@@ -10,7 +10,7 @@ import blocks
 import tracer
 from blocks import apply, chain, expect, pauli_sum, statevec, zero_state
 from blocks.circuits.leaves import placed_leaves
-from blocks.engine import nodes, planner
+from blocks.methods.dense import nodes, planner
 from tests import circuits
 from tests.oracles import assert_same, sample
 

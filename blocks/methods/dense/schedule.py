@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blocks.circuits.block import Controls, Qubits, mask_of
-from blocks.engine.nodes import Node
+from blocks.methods.dense.nodes import Node
 
 _LOOKAHEAD_PER_QUBIT = 12
 _BEAM = 12

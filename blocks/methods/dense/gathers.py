@@ -12,8 +12,8 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Qubits
 from blocks.circuits.values import Array
-from blocks.engine import indices
-from blocks.engine.schedule import Step
+from blocks.methods import state_indices
+from blocks.methods.dense.schedule import Step
 
 # The latest step's qubits go above this many idle ones, so that a transposed state is gathered in whole cache lines.
 _LINE_BITS = 3
@@ -103,7 +103,7 @@ def undoing_columns(moves: Moves, parts: int, bits: int, row_bits: int) -> Array
 
 def gather_of(columns: Array) -> Gather:
     def span(part: Array) -> Array:
-        table = np.zeros((len(part), 1), indices.index_dtype(1 << columns.shape[1]))
+        table = np.zeros((len(part), 1), state_indices.index_dtype(1 << columns.shape[1]))
         for column in part.T.astype(table.dtype):
             table = np.hstack([table, table ^ column[:, None]])
         return table

@@ -17,7 +17,7 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.engine import indices, subspace
+from blocks.methods import state_indices, subspace
 
 # Passes are done together, in one loop over the state: this many, or more while they come to few amplitudes.
 _PASSES_AT_ONCE, _AMPLITUDES_AT_ONCE = 8, 1 << 14
@@ -58,28 +58,31 @@ def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int, keeps_p
     for row, chunk in zip(numbers, chunks):
         row[: len(chunk)] = chunk
     numbers = numbers.reshape(turns, -1, numbers.shape[1])
-    x, z = np.array([(term.x, term.z) for term in terms], indices.index_dtype(size)).T
+    x, z = np.array([(term.x, term.z) for term in terms], state_indices.index_dtype(size)).T
     phases = np.array([paulis.row_phase(term.x, term.z) for term in terms])[numbers] * (numbers >= 0)
     return _Passes(x[numbers[..., 0]], z[numbers], phases if phases.imag.any() else phases.real, np.maximum(numbers, 0))
 
 
 def _sign_tables(z: Array, size: int, dtype: Any) -> list[Array]:
     """The signs of words for the high bits of the index and for the low ones."""
-    return [paulis.signs(indices.kept_small(z, size)[..., None], part).astype(dtype) for part in indices.halves(size)]
+    return [
+        paulis.signs(state_indices.kept_small(z, size)[..., None], part).astype(dtype)
+        for part in state_indices.halves(size)
+    ]
 
 
 def _flipped_indices(size: int, x: Array) -> Array:
     """By pass, then by the high and the low bits of the index."""
-    return _flipped_rows(size, x)[:, :, None] ^ indices.halves(size)[1]
+    return _flipped_rows(size, x)[:, :, None] ^ state_indices.halves(size)[1]
 
 
 def _flipped_rows(size: int, x: Array) -> Array:
-    return indices.halves(size)[0] ^ indices.kept_small(x, size)[:, None]
+    return state_indices.halves(size)[0] ^ state_indices.kept_small(x, size)[:, None]
 
 
 def _computed_first(function: Callable[..., Any], size: int) -> Callable[..., Any]:
     """XLA would otherwise work a table out again for each amplitude. That of a small state is a constant."""
-    return tracer.outline(function, inline="never") if size > indices.LARGEST_PRECOMPUTED else function
+    return tracer.outline(function, inline="never") if size > state_indices.LARGEST_PRECOMPUTED else function
 
 
 def _take(vector: Array, places: Array) -> Array:
@@ -88,7 +91,7 @@ def _take(vector: Array, places: Array) -> Array:
 
 def _flipped(vector: Array, x: Array | None) -> Array:
     if x is None:
-        return vector.reshape(1, -1, indices.low_count(len(vector)))
+        return vector.reshape(1, -1, state_indices.low_count(len(vector)))
     return _take(vector, _flipped_indices(len(vector), x))
 
 
@@ -115,7 +118,9 @@ def add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array
             scales = functools.reduce(
                 operator.add, (high[:, k, :, None] * low[:, k, None] for k in range(high.shape[1]))
             )
-        flipped = _flipped(vector, None) if rows is None else _take(vector, rows[:, :, None] ^ indices.halves(size)[1])
+        flipped = (
+            _flipped(vector, None) if rows is None else _take(vector, rows[:, :, None] ^ state_indices.halves(size)[1])
+        )
         return total + np.sum(scales * flipped, 0).ravel(), None
 
     for passes in _passes(terms, len(vector)):
@@ -149,7 +154,7 @@ def traces(terms: Sequence[Term], elements: Array) -> Array:
     size = math.isqrt(len(elements))
 
     def products(x: Array | None) -> Array:
-        columns = _flipped_indices(size, np.zeros(1, np.uint32)).astype(indices.index_dtype(len(elements)))
+        columns = _flipped_indices(size, np.zeros(1, np.uint32)).astype(state_indices.index_dtype(len(elements)))
         return _take(elements, (columns if x is None else columns ^ x[:, None, None]) * size + columns)
 
     return _signed_sums(terms, products, size, elements).real

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from blocks.engine import exchanges, products, schedule
-from blocks.engine.costs import best_limits, costs_on, estimate
-from blocks.engine.nodes import Node, has_cnot_form, through_cnots
-from blocks.engine.products import Product
-from blocks.engine.schedule import Run, Step, Strategy
+from blocks.methods.dense import exchanges, products, schedule
+from blocks.methods.dense.costs import best_limits, costs_on, estimate
+from blocks.methods.dense.nodes import Node, has_cnot_form, through_cnots
+from blocks.methods.dense.products import Product
+from blocks.methods.dense.schedule import Run, Step, Strategy
 
 # Candidates are compared on this many runs from the middle of a longer circuit.
 _SAMPLE = 600

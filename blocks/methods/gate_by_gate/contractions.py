@@ -11,7 +11,7 @@ from blocks.circuits.block import Placed, Qubits
 from blocks.circuits.gates import Gate
 from blocks.circuits.parametrised import rotation_word
 from blocks.circuits.values import Array
-from blocks.engine.nodes import WIDEST_EXPANDED
+from blocks.methods.dense.nodes import WIDEST_EXPANDED
 
 
 class _Tensor(NamedTuple):

@@ -11,8 +11,9 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.engine import exchanges, subspace
-from blocks.lowering import pauli_passes
+from blocks.methods import subspace
+from blocks.methods.dense import exchanges
+from blocks.methods.vectors import pauli_passes
 
 
 def weights_of(terms: Sequence[Term], precision: Any = np.float64) -> Array:

@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from blocks.engine import products
-from blocks.engine.products import Product
-from blocks.engine.schedule import Step
+from blocks.methods.dense import products
+from blocks.methods.dense.products import Product
+from blocks.methods.dense.schedule import Step
 
 _STEPS_IN_PHASES = 3.5
 _LONGEST_PRODUCT = 64

@@ -17,7 +17,7 @@ from blocks.circuits.block import Qubits
 from blocks.circuits.gates import ConstantGate
 from blocks.circuits.parametrised import Kind, Parametrised
 from blocks.circuits.values import Array
-from blocks.engine.schedule import Step
+from blocks.methods.dense.schedule import Step
 
 
 def forms_of(steps: Sequence[Step], orders: Sequence[Qubits], precision: Any) -> Array:

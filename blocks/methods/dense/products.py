@@ -19,7 +19,7 @@ from blocks.circuits import matrices, named
 from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.values import Array
-from blocks.engine.nodes import Node
+from blocks.methods.dense.nodes import Node
 
 K = TypeVar("K")
 

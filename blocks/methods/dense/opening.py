@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tracer
 from blocks.circuits.values import Array
-from blocks.engine.schedule import Step
+from blocks.methods.dense.schedule import Step
 
 
 def state_after(steps: Sequence[Step], matrices: Array, basis_state: int) -> Array:

@@ -9,7 +9,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import blocks
 import tracer
-from blocks.engine import planner, tiles
+from blocks.methods.dense import planner, tiles
 from tests.oracles import assert_same, finite_differences, sample
 
 # By Qiskit's name for each, with the controls first.

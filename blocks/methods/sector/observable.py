@@ -10,8 +10,8 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.engine import subspace
-from blocks.lowering.pauli_sums import weights_of
+from blocks.methods import subspace
+from blocks.methods.vectors.pauli_sums import weights_of
 
 # Basis states times sets of flipped qubits. Beyond this, the tables would take longer to make than to use.
 _MOST_LOOKUPS = 1 << 26

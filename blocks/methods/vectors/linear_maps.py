@@ -15,9 +15,11 @@ from blocks.circuits.gates import Gate, matblock
 from blocks.circuits.leaves import placed_leaves, weights_apart
 from blocks.circuits.measurements import When
 from blocks.circuits.values import Array, one_number
-from blocks.engine import indices, nodes, planner, running
-from blocks.engine.indices import by_qubits
-from blocks.lowering import chebyshev, gate_by_gate, pauli_sums
+from blocks.methods import state_indices
+from blocks.methods.dense import nodes, planner, stretches
+from blocks.methods.gate_by_gate import contractions
+from blocks.methods.state_indices import by_qubits
+from blocks.methods.vectors import chebyshev, pauli_sums
 
 # A width for the engine's steps, 0 to choose by cost, or None for no fusion.
 Width = int | None
@@ -29,10 +31,10 @@ def apply(leaves: Sequence[Placed], vector: Array, width: Width = None, basis_st
     def way(leaf: Placed) -> Any:
         if width is not None and nodes.is_fusable(leaf):
             return _apply_fused
-        return gate_by_gate.apply if isinstance(leaf.block, Gate) else None
+        return contractions.apply if isinstance(leaf.block, Gate) else None
 
     if tracer.is_tracing():
-        indices.limit_batch(4 * vector.nbytes)
+        state_indices.limit_batch(4 * vector.nbytes)
     for function, group in itertools.groupby((weights_apart if width is None else with_weights_as_gates)(leaves), way):
         if function is _apply_fused:
             vector = _apply_fused(list(group), vector, width or 0, basis_state)
@@ -54,7 +56,7 @@ def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
 def _apply_fused(gates: Sequence[Placed], vector: Array, width: int, basis_state: int | None) -> Array:
     nqubits, devices = len(vector).bit_length() - 1, tracer.device_count()
     plan = planner.plan(nodes.nodes_of(gates), nqubits, tracer.platform(), width, devices, basis_state is not None)
-    return running.run(plan, tracer.asarray(vector), basis_state)
+    return stretches.run(plan, tracer.asarray(vector), basis_state)
 
 
 def _apply_other(leaf: Placed, vector: Array, width: Width) -> Array:
@@ -63,7 +65,7 @@ def _apply_other(leaf: Placed, vector: Array, width: Width) -> Array:
     if not controls:
         return image
     mask, pattern = sum(1 << qubit for qubit, _ in controls), sum(value << qubit for qubit, value in controls)
-    return np.where(indices.matching(len(vector), mask, pattern), image, vector)
+    return np.where(state_indices.matching(len(vector), mask, pattern), image, vector)
 
 
 def _image(block: Block, qubits: Qubits, vector: Array, width: Width) -> Array:
@@ -123,6 +125,6 @@ def plain_matrix(leaves: Sequence[Placed], nqubits: int) -> Array:
 def matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any, width: Width = None) -> Array:
     """The columns of the identity are one vector, whose high qubits the leaves act on."""
     size = 1 << nqubits
-    rows = indices.kept_small(np.arange(size), size * size)
+    rows = state_indices.kept_small(np.arange(size), size * size)
     identity = (rows[:, None] == rows).astype(dtype)
     return apply([leaf.shifted(nqubits) for leaf in leaves], identity.ravel(), width).reshape(size, size)

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from blocks.circuits.values import Array
-from blocks.engine import gathers, indices, opening, phases, products
-from blocks.engine.costs import is_small_product
-from blocks.engine.planner import Plan
-from blocks.engine.sweep import Sweep, Weights
+from blocks.methods import state_indices
+from blocks.methods.dense import gathers, opening, phases, products
+from blocks.methods.dense.costs import is_small_product
+from blocks.methods.dense.planner import Plan
+from blocks.methods.dense.sweep import Sweep, Weights
 
 # Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
 _MOST_STORED_BYTES = 1 << 25
@@ -29,7 +30,7 @@ def run(plan: Plan, vector: Array, basis_state: int | None = None) -> Array:
     if not rest:
         return Sweep(moves, plan.far, width, vector.dtype, True)(vector, None).astype(dtype, copy=False)
     matrices, forms = _real_form(matrices[len(opened) :]), phases.forms_of(steps[:-1], orders, matrices.dtype)
-    indices.limit_batch(max(matrices.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
+    state_indices.limit_batch(max(matrices.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
     for part, is_reversible in _stretches(rest, vector.nbytes):
         weights = Weights(matrices[part], forms[part] if moves.has_phases[part].any() else None)
         vector = Sweep(moves.of(part), plan.far, width, vector.dtype, is_reversible)(vector, weights)

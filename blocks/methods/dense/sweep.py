@@ -12,9 +12,10 @@ import numpy as np
 
 import tracer
 from blocks.circuits.values import Array
-from blocks.engine import gathers, indices, phases, tiles
-from blocks.engine.costs import is_small_product
-from blocks.engine.gathers import Gather, Moves
+from blocks.methods import state_indices
+from blocks.methods.dense import gathers, phases, tiles
+from blocks.methods.dense.costs import is_small_product
+from blocks.methods.dense.gathers import Gather, Moves
 
 
 class Weights(NamedTuple):
@@ -27,7 +28,7 @@ class Weights(NamedTuple):
 def _where_met(condition: Array | None, then: Array, otherwise: Array) -> Array:
     if condition is None:
         return then
-    return np.where(indices.matching(then.size, condition[0], condition[1]).reshape(then.shape), then, otherwise)
+    return np.where(state_indices.matching(then.size, condition[0], condition[1]).reshape(then.shape), then, otherwise)
 
 
 def _summed_product(a: Array, b: Array) -> Array:
@@ -43,7 +44,7 @@ class Sweep:
         self._parts = 2 if dtype.kind == "c" else 1
         self._row = self._parts << width
         self._tiles = () if far else tiles.leading_shape(self._local, width, dtype)
-        self._index_dtype = indices.index_dtype(2 << self._local + far)
+        self._index_dtype = state_indices.index_dtype(2 << self._local + far)
         self._times = _summed_product if is_small_product(self._local + far, width) else np.matmul
 
     def __call__(self, vector: Array, weights: Weights | None) -> Array:

@@ -12,10 +12,10 @@ import numpy as np
 
 import tracer
 from blocks.circuits.values import Array
-from blocks.engine import indices
-from blocks.engine.costs import costs_on
-from blocks.engine.products import numbered
-from blocks.engine.sector import Move, Sector
+from blocks.methods import state_indices
+from blocks.methods.dense.costs import costs_on
+from blocks.methods.dense.products import numbered
+from blocks.methods.sector.reach import Move, Sector
 
 # Tables of the whole sector with more entries than this are not made where most of them would be idle.
 _LARGEST_IDLE_TABLES = 1 << 24
@@ -49,7 +49,7 @@ def run(sector: Sector, dtype: Any) -> Array:
         turns.append(found)
         scales = np.array([move.scale * move.rate for move in owners], real)
         angles.append(np.stack([move.base for move in owners], dtype=real) * scales)
-    indices.limit_batch(4 * start.nbytes)
+    state_indices.limit_batch(4 * start.nbytes)
     return _reversible(start.astype(dtype), turns)(angles)
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 import tracer
 from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.values import Array
-from blocks.engine import schedule
-from blocks.engine.nodes import WIDEST_GATE
-from blocks.engine.schedule import Run, Step, Strategy
+from blocks.methods.dense import schedule
+from blocks.methods.dense.nodes import WIDEST_GATE
+from blocks.methods.dense.schedule import Run, Step, Strategy
 
 
 def far_count(nqubits: int, devices: int) -> int:

@@ -16,8 +16,8 @@ from blocks.circuits.gates import Gate
 from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.paulis import ROUNDING
 from blocks.circuits.values import Array
-from blocks.engine import subspace
-from blocks.engine.costs import costs_on
+from blocks.methods import subspace
+from blocks.methods.dense.costs import costs_on
 
 _MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
 _NARROW_MOVES_IN_A_STEP = 5

@@ -1,0 +1,1 @@
+"""The ways to simulate a circuit, and the choice among them."""

@@ -1,0 +1,1 @@
+"""Applying gates one at a time."""

@@ -1,0 +1,1 @@
+"""Simulating a circuit on the few basis states that it can reach."""
