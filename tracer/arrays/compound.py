@@ -40,12 +40,12 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
 
 @implements(np.fft.fftfreq)
 def fftfreq(n: int, d: Any = 1.0) -> Any:
-    return np.fft.fftfreq(n) / d
+    return np.rint(np.fft.fftfreq(n) * n) * (1.0 / (n * d))  # by NumPy's steps, to round as it does
 
 
 @implements(np.fft.rfftfreq)
 def rfftfreq(n: int, d: Any = 1.0) -> Any:
-    return np.fft.rfftfreq(n) / d
+    return np.rint(np.fft.rfftfreq(n) * n) * (1.0 / (n * d))
 
 
 @implements(np.select)

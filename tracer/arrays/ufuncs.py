@@ -1,7 +1,9 @@
 """Calling a ufunc: NumPy picks the dtypes, and the op comes from the elementwise table or from `jax.numpy`."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import jax.numpy as jnp
@@ -203,10 +205,20 @@ def _compute(ufunc: np.ufunc, values: list[Value], dtypes: Sequence[DType]) -> l
         return [ops.make_complex(ops.part(first, "real"), negated)]
     if ufunc in (np.positive, np.conjugate):
         return [first]
+    if ufunc is np.hypot and first.dtype != np.float16:
+        return [_hypotenuse(*values)]
     if ufunc is np.square:
         return [_unrolled_power(first, 2)]
     results = foreign.call_jax(in_jax(ufunc, first.dtype), ufunc.__name__, list(map(wrap, values)), {}, key=ufunc)
     return [ops.convert(item.read(), dtype) for item, dtype in zip(results if ufunc.nout > 1 else [results], dtypes)]
+
+
+def _hypotenuse(x: Value, y: Value) -> Value:
+    """As a modulus, whose square has derivatives at 0. An infinite side makes it infinite, even beside a NaN."""
+    infinity = ops.constant(np.inf, x.dtype, x.shape)
+    is_bounded = [ops.compare("NE", ops.elementwise("stablehlo.abs", [side]), infinity) for side in (x, y)]
+    modulus = ops.elementwise("stablehlo.abs", [ops.make_complex(x, y)], x.dtype)
+    return ops.select(ops.elementwise("stablehlo.and", is_bounded), modulus, infinity)
 
 
 def _compare_signed_with_unsigned(direction: str, *values: Value) -> Value:
@@ -241,11 +253,12 @@ def _zeros_signed_like(value: Any, sign: Any) -> Any:
 
 def _exact_at_whole_powers(logarithm: Callable[..., Any], base: int, a: Any) -> Any:
     """JAX scales the natural logarithm, which makes that of 1000 to base 10 a little less than 3."""
-    result = logarithm(a)
-    whole = jnp.rint(result)
-    # A high power may itself be a place off. Its neighbours have the same rounded logarithm.
-    slack = jnp.where(abs(whole) > 8, np.finfo(a.dtype).eps * a, 0)
-    is_power = abs(jnp.power(np.float64(base), whole).astype(a.dtype) - a) <= slack
+    result, limits = logarithm(a), np.finfo(a.dtype)
+    lowest, highest = math.ceil(math.log(limits.tiny, base)), math.floor(math.log(float(limits.max) * 0.99, base))
+    whole = jnp.clip(jnp.rint(result), lowest, highest)
+    # A table takes a fraction of the time that `jnp.power` does, and is right to the last place.
+    powers = np.array([float(Fraction(base) ** exponent) for exponent in range(lowest, highest + 1)], a.dtype)
+    is_power = jnp.take(powers, whole.astype(np.int32) - lowest, mode="clip") == a
     return with_slopes_of(result, jnp.where(is_power, whole, result))
 
 

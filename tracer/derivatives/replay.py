@@ -8,9 +8,9 @@ import jax
 from jax import lax
 from jax.extend.mlir import ir
 
-from tracer.derivatives import selections
 from tracer.derivatives.moduli import Moduli
 from tracer.derivatives.rules import RULES
+from tracer.derivatives.selections import Selections
 from tracer.errors import TraceError
 from tracer.ir import call_graph, editing, loops
 from tracer.ir.elementwise import SELECTION
@@ -92,11 +92,9 @@ class Replayer:
                 return results
             return [moduli.smoothed(op, operands, results[0])]
 
+        selections = Selections(values, replay, moduli, self._ops_called_by)
         for op in body:
-            if SELECTION in op.attributes:
-                operands = selections.shield(op, values, replay, moduli, self._ops_called_by)
-            else:
-                operands = [values[operand] for operand in op.operands]
+            operands = selections.shield(op) if SELECTION in op.attributes else [values[item] for item in op.operands]
             values.update(zip(op.results, replay(op, operands)))
         return [values[operand] for operand in end.operands]
 

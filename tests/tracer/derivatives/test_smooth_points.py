@@ -18,7 +18,7 @@ np.polyval([1] + [0] * n, x) ; np.prod(np.full(n, x)) ; np.cumprod(np.array([1, 
 SQUARES = """
 np.abs(z) ** 2 * w ; abs(z) ** 2.0 ; np.square(np.abs(z)) ; w * np.abs(z) * np.abs(z) ; (np.abs(z) / w) ** 2
 np.power(np.abs(z), np.int64(2)) ; np.abs(z) ** 4 ; np.abs(z) ** 6 ; np.abs(z)[0] ** 2 ; abs(z[0]) * abs(z[0])
-abs(z + 0j) * abs(z + 0j)
+abs(z + 0j) * abs(z + 0j) ; np.hypot(z.real, z.imag) ** 2
 np.abs(z) @ np.abs(z) ; np.abs(z)[w > 0] ** 2 ; np.abs(z)[w + x[0] > 0] ** 2 ; (np.abs(z) ** 2)[w + x[0] > 0]
 np.abs(z) ** (w * 0 + 2 + 0 * np.floor(x[0])) ; np.abs(z[1:]) ** 3 ; np.abs(z)[:, None] ** 2 * w ; np.abs(x) ** 2
 """
@@ -131,3 +131,27 @@ def test_elements_that_are_left_out_spoil_nothing(text):
     reduce = eval(f"lambda x, data, gaps, known, kept: {text}", {"np": np})
     gaps = np.where(known, data, np.nan)
     check_two_orders(lambda x: reduce(x, data, gaps, known, known & (x < 9)), np.array([0.5, -1, 0.7, -2, 1.1, 0.3]))
+
+
+def test_many_selections_of_one_array_spoil_nothing():
+    data, groups = np.array([*range(40), np.nan]), np.arange(41)
+
+    def total(x):
+        errors = (x * data - 1) ** 2
+        return sum(np.sum(errors, where=groups == group) for group in range(40))
+
+    np.testing.assert_array_equal(tracer.grad(total)(np.ones(41)), np.nan_to_num(2 * (data - 1) * data))
+
+
+def test_selections_in_an_unrolled_loop_do_not_replay_all_earlier_turns():
+    def count_of_ops(turns):
+        def total(x):
+            sums = []
+            for _ in range(turns):
+                x = 0.9 * x + np.sin(x)
+                sums.append(np.sum(x, where=x > 0))
+            return sum(sums)
+
+        return tracer.code_hlo(tracer.grad(total), np.ones(3)).op_counts().total()
+
+    assert count_of_ops(20) < 2.2 * count_of_ops(10)

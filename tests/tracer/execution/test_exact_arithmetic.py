@@ -114,3 +114,15 @@ def test_inside_jax_constants_of_the_caller_change_nothing():
 
 def test_a_dump_has_no_guards():
     assert set(tracer.code_hlo(lambda x: x / 49, X).op_counts()) == {"stablehlo.constant", "stablehlo.divide"}
+
+
+def test_frequencies_round_as_numpys_do():
+    def frequencies(spacing):
+        return np.fft.fftfreq(49, spacing), np.fft.rfftfreq(49, spacing)
+
+    assert_identical(tracer.jit(frequencies)(0.3), frequencies(0.3))
+
+
+def test_an_infinite_side_makes_a_hypotenuse_infinite():
+    sides = np.array([np.inf, -np.inf, np.nan, -0.0])
+    assert_identical(tracer.jit(lambda a: np.hypot(a, a[:, None]))(sides), np.hypot(sides, sides[:, None]))
