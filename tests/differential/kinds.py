@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import pytest
 
+import tracer
 from tests.differential import arithmetic, circuits, failures, modules, programs
 
 
@@ -35,11 +36,17 @@ KINDS = {
     "circuit-compiled": Kind(circuits.check_compiled, 300, 4),
     "circuit-gradient": Kind(circuits.check_gradient, 60, 2),
 }
+# NumPy does this indexing itself, and has no protocol through which a traced index could take it over.
+DOCUMENTED_REFUSAL = "a NumPy scalar that is not traced cannot take a traced index"
 
 
 def run_case(kind, number):
     """Print the case, and raise if it fails."""
-    KINDS[kind].check(np.random.default_rng([zlib.crc32(kind.encode()), number]))
+    try:
+        KINDS[kind].check(np.random.default_rng([zlib.crc32(kind.encode()), number]))
+    except tracer.TraceError as error:
+        if not str(error).startswith(DOCUMENTED_REFUSAL):
+            raise
 
 
 def run_task(folder, kind, numbers):

@@ -10,7 +10,7 @@ from tracer.arrays import dispatch, overflow
 from tracer.arrays.dispatch import FUNCTIONS, implements
 from tracer.ir.tensors import DType, Shape
 from tracer.tracing import layouts, operands, ops
-from tracer.tracing.array import TracedArray, is_traced, wrap
+from tracer.tracing.array import TracedArray, is_python_number, is_traced, wrap
 from tracer.tracing.frames import Value, is_tracing
 
 
@@ -176,7 +176,8 @@ def _held(bound: Any, ufunc: np.ufunc, limit: int) -> Any:
 @implements(np.copyto)
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     src, dst = operands.operand(src), operands.destination(dst)
-    if not np.can_cast(operands.promoted(src, dst), dst.dtype, casting):
+    given = operands.promoted(src, dst) if is_python_number(src) else operands.dtype_of(src)
+    if not np.can_cast(given, dst.dtype, casting):
         raise TypeError(f"Cannot cast array data from {operands.dtype_of(src)} to {dst.dtype} by the rule '{casting}'")
     new = wrap(_cast(src, dst.dtype, dst.shape))
     dst[...] = new if where is True else np.where(where, new, dst)

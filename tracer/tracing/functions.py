@@ -15,6 +15,7 @@ from tracer.ir.tensors import DType, Shape
 from tracer.tracing.frames import Buffer, Frame, Program, Retrace, Value, active_frame, current_frame
 
 _DEEPEST_NESTING = 40
+_SCALAR_INDEXED = "a NumPy scalar that is not traced cannot take a traced index. Index np.asarray(scalar) instead"
 
 
 class Traits(NamedTuple):
@@ -104,6 +105,11 @@ def _raise_what_was_caught(program: Program) -> None:
         raise error
 
 
+def _is_from_indexing_a_scalar(error: BaseException, program: Program) -> bool:
+    """A NumPy scalar puts an error of its own in place of the `TraceError` that its index raised."""
+    return isinstance(error, IndexError) and "scalar variable" in str(error) and bool(program.raised)
+
+
 def trace_function(
     name: str,
     body: Callable[[list[Value]], Sequence[Value]],
@@ -134,6 +140,8 @@ def trace_function(
             if isinstance(error, Retrace) and error.frame is parent:
                 program.raised.remove(error)
                 continue
+            if _is_from_indexing_a_scalar(error, program):
+                raise TraceError(_SCALAR_INDEXED) from error
             raise
         finally:
             frame.is_open = False
