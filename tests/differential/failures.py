@@ -11,7 +11,7 @@ from tests.oracles import assert_identical, assert_same
 
 # `x` and `y` are traced Python floats, and `i` and `j` traced Python ints. These results are exact.
 EXACT = templates("""
-{x|i|1.0} {/|//|%} {y|j|(x - y)} ; divmod({x|i}, {y|j})[{0|1}] ; math.{floor|ceil|trunc}(x) ; math.sqrt({x|i|x - y})
+{x|i|1.0} {/|//|%} {y|j|(x - y)} ; divmod({x|i}, {y|j}) ; math.{floor|ceil|trunc}(x) ; math.sqrt({x|i|x - y})
 i {+|-|*} j ; i * i * i ; -i ; abs(i) ; i {<<|>>} (j % 80 - 3) ; i ** {2|3} ; i {<|==} x ; x / 49
 """)
 ROUNDED = templates("""
@@ -32,8 +32,9 @@ def check_calls(text, plain, compiled, calls, compare):
         print(*map(repr, arguments), sep=", ")
         try:
             expected = plain(*arguments)
-            if type(expected) is int:
-                np.int64(expected)  # a traced int has 64 bits, and raises OverflowError beyond them
+            for part in expected if type(expected) is tuple else [expected]:
+                if type(part) is int:
+                    np.int64(part)  # a traced int has 64 bits, and raises OverflowError beyond them
         except (ArithmeticError, ValueError) as error:
             with pytest.raises(type(error)):
                 compiled(*arguments)

@@ -112,7 +112,11 @@ def _elementwise(
         items = [operands.strongly_typed(item) if _may_be_too_wide(item, items) else item for item in items]
     targets = [None if target is None else operands.destination(target) for target in out] or [None] * ufunc.nout
     given = (*map(_promotion_type, items), *(None if target is None else target.dtype for target in targets))
-    dtypes = _resolve(ufunc, given, None if dtype is None else np.dtype(dtype), casting)
+    if out and int in map(type, items):  # NumPy refuses an int that does not fit before it looks at `out`
+        for item, wanted in zip(items, _resolve(ufunc, given[: ufunc.nin] + (None,) * ufunc.nout, dtype, casting)):
+            if type(item) is int and wanted.kind in "iu":
+                wanted.type(item)
+    dtypes = _resolve(ufunc, given, dtype, casting)
     shape = _broadcast_shapes([*items, *out, *([] if where is True else [operands.operand(where)])])
     mask = None if where is True else operands.value_of(operands.operand(where), ops.BOOL, shape)
     for item, wanted in zip(items, dtypes):
@@ -159,10 +163,11 @@ def _may_be_too_wide(item: Any, items: Sequence[Any]) -> bool:
     return overflow.is_python_int(item) and any(is_traced(item) or not r.min <= item <= r.max for r in ranges)
 
 
-def _resolve(ufunc: np.ufunc, given: tuple[Any, ...], dtype: DType | None, casting: Any) -> tuple[DType, ...]:
+def _resolve(ufunc: np.ufunc, given: tuple[Any, ...], dtype: Any, casting: Any) -> tuple[DType, ...]:
     if dtype is None:
         return ufunc.resolve_dtypes(given, casting=casting)
-    return ufunc.resolve_dtypes(given, signature=(None,) * ufunc.nin + (dtype,) * ufunc.nout, casting=casting)
+    signature = (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout
+    return ufunc.resolve_dtypes(given, signature=signature, casting=casting)
 
 
 def _broadcast_shapes(items: Sequence[Any]) -> Shape:

@@ -57,3 +57,8 @@ def test_derivatives_on_a_cut_are_those_of_its_side(function):
     beside = POINTS + 1e-5 * (np.copysign(1, POINTS.real) + 1j * np.copysign(1, POINTS.imag))
     expected = (function(beside + 1e-7) - function(beside - 1e-7)) / 2e-7
     np.testing.assert_allclose(tracer.jvp(function, [POINTS], [np.ones_like(POINTS)])[1], expected, rtol=1e-3)
+
+
+def test_a_part_of_a_tangent_that_underflows_keeps_its_sign():
+    z = np.array([-112 + 384j, 2 + 384j, 1 - 384j])
+    assert_same_zeros(tracer.jit(lambda z: [np.tan(z), np.tanh(1j * z)])(z), [np.tan(z), np.tanh(1j * z)])

@@ -1,4 +1,4 @@
-"""NumPy's scalars, beside traced values."""
+"""Scalars of NumPy and Python, beside traced values."""
 
 import numpy as np
 import pytest
@@ -21,3 +21,8 @@ def test_a_wrong_index_into_a_plain_scalar_stays_an_index_error():
 
 def test_copyto_casts_from_the_dtype_of_its_source():
     check(lambda a, b: np.copyto(a, b.sum()), np.arange(3), np.arange(3, dtype=np.uint8))
+
+
+def test_an_int_that_does_not_fit_is_refused_before_the_cast_to_out():
+    with pytest.raises(OverflowError):
+        tracer.jit(lambda a, b: np.add(a, -3, out=b))(np.ones(2, np.uint32), np.ones(2, bool))
