@@ -1,7 +1,6 @@
 """The built-in gates and those of `stdgates.inc`, with the phases that the specification gives them."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -22,12 +21,13 @@ def _plain(name: str, nangles: int = 0, nqubits: int = 1) -> Definition:
     return Definition(nangles, nqubits, lambda angles, qubits: [Step(getattr(_gates, name)(*angles), qubits)])
 
 
-def _euler(nangles: int, phase: Callable[..., Any]) -> Definition:
-    """Qiskit's U, whose first element is real, times a phase. With two angles, θ is π/2."""
+def euler(nangles: int, phase: Callable[..., Any] | None = None) -> Definition:
+    """Qiskit's U, whose first element is real, times any phase. With two angles, θ is π/2."""
 
     def steps(given: Sequence[Any], qubits: Qubits) -> list[Step]:
         angles = [math.pi / 2, *given][-3:]
-        return [Step(_gates.UGate(*angles), qubits), Step(_gates.GlobalPhaseGate(phase(*angles)), phase_of="built-in")]
+        phases = [Step(_gates.GlobalPhaseGate(phase(*angles)), phase_of="built-in")] if phase else []
+        return [Step(_gates.UGate(*angles), qubits), *phases]
 
     return Definition(nangles, 1, steps)
 
@@ -48,13 +48,13 @@ def _u_with_phase(angles: Sequence[Any], qubits: Qubits) -> list[Step]:
 
 
 GPHASE = _plain("GlobalPhaseGate", 1, 0)
-U = _euler(3, lambda θ, φ, λ: θ / 2)
+U = euler(3, lambda θ, φ, λ: θ / 2)
 
 STANDARD = {
     **{name: _plain(f"{name.capitalize()}Gate") for name in ("x", "y", "z", "h", "s", "sdg", "t", "tdg")},
     **{name: _plain(f"{name.upper()}Gate", 1) for name in ("rx", "ry", "rz")},
     **{name: _plain("PhaseGate", 1) for name in ("p", "phase", "u1")},
-    **{f"u{count}": _euler(count, lambda θ, φ, λ: -(φ + λ) / 2) for count in (2, 3)},
+    **{f"u{count}": euler(count, lambda θ, φ, λ: -(φ + λ) / 2) for count in (2, 3)},
     "id": _plain("IGate"),
     "sx": _plain("SXGate"),
     "swap": _plain("SwapGate", 0, 2),
@@ -63,14 +63,3 @@ STANDARD = {
 _CONTROLLED = ("x", "y", "z", "h", "p", "phase", "rx", "ry", "rz", "swap")
 STANDARD |= {f"c{name}": _controlled(STANDARD[name]) for name in _CONTROLLED}
 STANDARD |= {"CX": STANDARD["cx"], "ccx": _controlled(STANDARD["cx"])}
-
-WITH_QISKITS_PHASES = {name: _euler(count, lambda θ, φ, λ: 0.0) for name, count in (("U", 3), ("u3", 3), ("u2", 2))}
-
-
-def is_renamed_standard_gate(name: str, first_qubit: str) -> bool:
-    """Whether a definition starts as `gate h_0 _gate_q_0` does, in which `U`, `u2` and `u3` have Qiskit's phases.
-
-    An earlier `to_qasm` wrote that for a user's gate with a standard name, and wrote those three nowhere else.
-    """
-    found = re.fullmatch(r"(\w+?)_\d+", name)
-    return found is not None and found[1] in (*STANDARD, "measure", "reset") and first_qubit == "_gate_q_0"

@@ -17,7 +17,7 @@ class Memory:
         self._check_style(is_physical=False)
         first, circuits = self.circuit.num_qubits, qiskit("circuit")
         checked_size(first + (size or 1))
-        self._add(circuits.QuantumRegister(size, self._unused(name)) if size else [circuits.Qubit()])
+        self._add([circuits.Qubit()] if size is None else circuits.QuantumRegister(size, self._unused(name)))
         return Register("qubit", range(first, self.circuit.num_qubits), size is None)
 
     def physical_qubit(self, name: str) -> Register:
@@ -30,7 +30,7 @@ class Memory:
     def bits(self, name: str, size: int | None, depth: int) -> Register:
         first, circuits = self.circuit.num_clbits, qiskit("circuit")
         checked_size(first + (size or 1))
-        self._add(circuits.ClassicalRegister(size, self._unused(name)) if size else [circuits.Clbit()])
+        self._add([circuits.Clbit()] if size is None else circuits.ClassicalRegister(size, self._unused(name)))
         return Register("bit", [Bit(place, depth) for place in range(first, self.circuit.num_clbits)], size is None)
 
     def input(self, name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from openqasm3 import ast
 
 from blocks.circuits.block import Qubits
-from blocks.interop.qasm3 import library, numbers, variables
+from blocks.interop.qasm3 import library, numbers, qiskit_dialect, variables
 from blocks.interop.qasm3.gates import steps_of_call
 from blocks.interop.qasm3.memory import Memory
 from blocks.interop.qasm3.powers import MOST_STEPS
@@ -127,7 +127,8 @@ class _Program:
             case ast.Include():
                 self.include(node.filename, scope)
             case ast.QubitDeclaration():
-                scope.declare(node.qubit.name, Variable(self.memory.qubits(node.qubit.name, scope.size(node.size))))
+                size = scope.size(node.size, least=0)
+                scope.declare(node.qubit.name, Variable(self.memory.qubits(node.qubit.name, size)))
             case ast.ClassicalDeclaration() | ast.ConstantDeclaration() | ast.IODeclaration():
                 scope.declare(node.identifier.name, variables.declared(node, scope, self.memory, self.depth))
                 if isinstance(start := getattr(node, "init_expression", None), ast.QuantumMeasurement):
@@ -177,8 +178,10 @@ class _Program:
         if name not in self.gates:
             hint = ': add `include "stdgates.inc";`' * (name in library.STANDARD)
             raise ValueError(f"the gate '{name}' is not defined{hint}")
-        has_qiskits_phase = name in library.WITH_QISKITS_PHASES and any(self.expanding.values())
-        return (library.WITH_QISKITS_PHASES if has_qiskits_phase else self.gates)[name]
+        is_built_in = self.gates[name] in (library.U, library.STANDARD.get(name))
+        if is_built_in and next(reversed(self.expanding.values()), False):
+            return qiskit_dialect.GATES.get(name, self.gates[name])
+        return self.gates[name]
 
     def call(self, name: str, gate: library.Definition, arguments: Sequence[Any], node: Any, scope: Scope) -> None:
         operands = [self.qubits(operand, scope) for operand in node.qubits]
@@ -200,7 +203,7 @@ class _Program:
             scope, values = outer.inner(), [*angles, *(Register("qubit", [qubit], True) for qubit in qubits)]
             for name, value in zip([*node.arguments, *node.qubits], values):
                 scope.declare(name.name, Variable(value))
-            self.expanding[node.name.name] = library.is_renamed_standard_gate(node.name.name, node.qubits[0].name)
+            self.expanding[node.name.name] = qiskit_dialect.has_qiskits_phases(node)
             body = self.steps_of(node.body, scope)
             self.expanding.popitem()
             self.work -= len(body)  # The call counts them.
@@ -247,11 +250,10 @@ class _Program:
         else:
             word = scope.register(over, "bit").word()
             values = [word >> place & 1 for place in range(word.width)]
+        kind = qiskit_dialect.counter_type(node)
         for value in values:
             inner = scope.inner()
-            inner.declare(
-                node.identifier.name, Variable(scope.converted(node.type, value), node.type, False, self.depth)
-            )
+            inner.declare(node.identifier.name, Variable(scope.converted(kind, value), kind, False, self.depth))
             yield inner
 
     def loop(self, body: Sequence[Any], turns: Iterable[Scope]) -> None:

@@ -52,8 +52,8 @@ def _read(bit: Bit) -> int:
     return bit.value
 
 
-def checked_size(size: int) -> int:
-    if not 0 < size <= _LARGEST:
+def checked_size(size: int, least: int = 1) -> int:
+    if not least <= size <= _LARGEST:
         raise ValueError(f"{size} is too {'large' if size > 0 else 'small'} for a size")
     return size
 

@@ -97,8 +97,8 @@ class Scope:
             raise ValueError(f"expected a {kind} or a register of them")
         return item
 
-    def size(self, node: Any) -> int | None:
-        return None if node is None else checked_size(integer(self.value(node), "a size"))
+    def size(self, node: Any, least: int = 1) -> int | None:
+        return None if node is None else checked_size(integer(self.value(node), "a size"), least)
 
     def range(self, node: ast.RangeDefinition) -> Range:
         start, step, end = (

@@ -22,7 +22,7 @@ def declared(node: Any, scope: Scope, memory: Memory, depth: int) -> Variable:
         raise unsupported(kind)
     is_constant, is_measured = isinstance(node, ast.ConstantDeclaration), isinstance(start, ast.QuantumMeasurement)
     if isinstance(kind, ast.BitType) and not is_constant:
-        bits = memory.bits(name, scope.size(kind.size), depth)
+        bits = memory.bits(name, scope.size(kind.size, least=0), depth)
         if start is not None and not is_measured:
             _store(bits, scope.value(start), depth)
         return Variable(bits)

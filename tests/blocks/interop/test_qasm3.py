@@ -338,6 +338,24 @@ def test_files_that_an_earlier_writer_made_keep_their_meaning():
     close(b.mat(from_qasm(HEAD + with_u)([0.6])), u3(1, 2, 3) @ turn(X, 0.6))
 
 
+@pytest.mark.parametrize("includes", [["stdgates.inc"], []])
+def test_what_qiskit_writes_means_what_qiskit_does(includes):
+    from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm3
+
+    circuit = QuantumCircuit(QuantumRegister(2, "q"), QuantumRegister(0, "spare"), ClassicalRegister(0, "c"))
+    circuit.r(0.4, 0, 0)
+    circuit.cx(0, 1)
+    with circuit.for_loop([1, 5]) as counter:
+        circuit.ry(counter / 2, 1)
+    expected = np.kron(turn(Y, 3), np.eye(2)) @ controlled(X) @ np.kron(np.eye(2), turn(X, 0.4))
+    close(b.mat(from_qasm(qasm3.dumps(circuit, includes=includes))), expected)
+
+
+def test_a_definition_of_your_own_has_the_phases_of_the_specification():
+    close(b.mat(read("gate g c, t { ctrl @ U(pi, 0, pi) c, t; } g q[0], q[1];", 2)), controlled(1j * X))
+    close(b.mat(read("gate g a { U(1, 2, 3) a; } gate f _gate_q_0 { g _gate_q_0; } f q;")), u(1, 2, 3))
+
+
 def test_every_range_of_a_small_register():
     """A range is refused just when it is empty or has a member outside the register."""
     for start, step, end in itertools.product((-4, -3, -1, 0, 2, 3), (-2, -1, 1, 2), (-4, -3, -1, 0, 2, 3)):
