@@ -53,7 +53,8 @@ def _atom_lines(text: str, place: str) -> list[tuple[str, str]]:
             signs = lines[0][0] == first + 1, len(lines) > int(count), not _numbers(_fields(lines[0][1])[1:4])
             if sum(signs) >= 2:
                 (number, comment), *lines = lines
-                _check_properties(f"{place} {number}", comment)
+                if _names_its_columns(f"{place} {number}", comment):  # then the further ones cannot be mistaken
+                    lines = [(n, " ".join(_fields(line)[:4])) for n, line in lines]
         if len(lines) > int(count):
             number, line = lines[int(count)]
             raise ValueError(
@@ -64,11 +65,12 @@ def _atom_lines(text: str, place: str) -> list[tuple[str, str]]:
     return [(f"{place} {number}", line) for number, line in lines]
 
 
-def _check_properties(place: str, comment: str) -> None:
-    """The comment of an extended XYZ file names its columns."""
+def _names_its_columns(place: str, comment: str) -> bool:
+    """The comment of an extended XYZ file does. They must start with the element and the position."""
     named = re.search(r"""\bProperties\s*=\s*["']?(\w+:[SIRL]:\d+:\S*)""", comment, re.I)
     if named and not re.match(r"\w+:[SI]:1:pos\w*:R:3", named[1], re.I):
         raise ValueError(f"{place}: the columns are {named[1]}, but the position must come right after the element")
+    return named is not None
 
 
 def _refuse_leading_column(rows: Sequence[tuple[str, str]], atoms: Sequence[Atom]) -> None:

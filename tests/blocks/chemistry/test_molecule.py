@@ -145,6 +145,13 @@ def test_xyz_files_as_people_save_them(tmp_path, text):
     assert read_atoms(path) == read_atoms(str(path)) == [("Li", (0, 0, 0)), ("H", (0, 0, 1.595))]
 
 
+def test_named_columns_are_never_ambiguous(tmp_path):
+    """The first column could be an id, and F with a force could be a fluorine atom."""
+    columns = "Properties=species:S:1:pos:R:3:move_mask:L:1:forces:R:3"
+    (path := tmp_path / "h2.xyz").write_text(f"2\n{columns}\nH 1.0 0.0 0.0 F 0.1 0 0\nH 2.0 0.0 0.0 T -0.1 0 0\n")
+    assert read_atoms(path) == [("H", (1, 0, 0)), ("H", (2, 0, 0))]
+
+
 def test_a_geometry_as_text_or_a_list():
     for geometry in LIH, "\n li 0 0 0\n h 0 0 1.595;\n", [("Li", np.zeros(3)), [1, 0, 0, 1.595]], LIH.split(";"):
         assert read_atoms(geometry) == [("Li", (0, 0, 0)), ("H", (0, 0, 1.595))]
