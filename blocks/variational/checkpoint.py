@@ -5,7 +5,7 @@ import os
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from blocks.variational.result import Status, VQEResult
 FORMAT = "hlo-tracer VQE checkpoint"
 VERSION = 2  # version 1 has no probes
 _PROBE_DISTANCE = 0.05
+_DOUBLE_CONSTANT = "double_constant"  # marks a complex64 run whose energies have their constant term in float64
+
+_Energies: TypeAlias = Callable[[Array], Array]  # from a row of parameters for each start to an energy for each
+_Known: TypeAlias = Sequence[tuple[Array, Array]]  # such rows, and their saved energies
 
 # The starts that ended in another way go on.
 _FINAL = ("converged", "stalled", "nan")
@@ -32,10 +36,9 @@ class Checkpoint:
     those at the best points, and at probes of no special kind, since two problems may share a minimum.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], settings: dict[str, Any], energies: Callable[[Array], Array]
-    ) -> None:
+    def __init__(self, path: str | os.PathLike[str], settings: dict[str, Any], energies: _Energies) -> None:
         self.path, self._settings, self._energies = Path(path).expanduser(), settings, energies
+        self._is_single = settings["dtype"] == "complex64"
         folder = (self.path.resolve() if self.path.is_symlink() else self.path).parent
         if not folder.is_dir():
             raise FileNotFoundError(f"the checkpoint's folder {folder} does not exist")
@@ -48,6 +51,8 @@ class Checkpoint:
     def write(self, starts: Sequence[VQEResult], carry: Sequence[Array]) -> None:
         records = [{"evaluations": s.evaluations, "status": s.status, "message": s.message} for s in starts]
         header = {"format": FORMAT, "version": VERSION, "settings": self._settings, "starts": records}
+        if self._is_single:
+            header[_DOUBLE_CONSTANT] = True
         arrays: dict[str, Any] = {
             "header": np.frombuffer(json.dumps({**header, "carry": _types(carry)}).encode(), np.uint8),
             "energies": np.array([start.energy for start in starts]),
@@ -61,7 +66,7 @@ class Checkpoint:
             np.savez(file, **arrays)
 
     def read(
-        self, like: Sequence[Array], unconstrained: Callable[[Array], Array] | None = None
+        self, like: Sequence[Array], unconstrained: _Energies | None = None
     ) -> tuple[list[VQEResult], list[Array]]:
         """The starts, and a carry that is typed `like` this one.
 
@@ -71,7 +76,8 @@ class Checkpoint:
         with self.path.open("rb") as file:
             try:
                 with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                    starts, carry = self._parse(archive, like)
+                    header = json.loads(archive["header"].tobytes())
+                    starts, carry = self._parse(header, archive, like)
                     known = [(np.array([start.parameters for start in starts]), [start.energy for start in starts])]
                     if "probes" in archive:
                         shape = known[0][0].shape
@@ -82,22 +88,25 @@ class Checkpoint:
                 raise self._error(f"is truncated, damaged or no checkpoint ({type(error).__name__}: {error})") from None
         if (difference := self._difference(known, self._energies)) is None:
             return starts, carry
-        if unconstrained is None or self._difference(known, unconstrained):
+        # An earlier release rounded the constant term to single precision, with an error that grows with the circuit.
+        is_rough = self._is_single and _DOUBLE_CONSTANT not in header
+        slack = (32 + self._settings["parameters"] / 2) * float(np.finfo(np.float32).eps) if is_rough else 0
+        if all(self._difference(known, energies, slack) for energies in (self._energies, unconstrained) if energies):
             raise self._error(f"is for another Hamiltonian, ansatz or start state: {difference}")
         again = zip(self._energies(known[0][0]), starts)
         return [VQEResult(float(now), old.parameters, old.history, old.evaluations) for now, old in again], carry
 
-    def _difference(self, known: Sequence[tuple[Array, Array]], energies: Callable[[Array], Array]) -> str | None:
-        """How the first saved energy that is not found again differs, if there is one."""
-        precision = 1e-9 if self._settings["dtype"] == "complex128" else 1e-4
-        for points, saved in known:
-            for before, now in zip(saved, energies(points)):
-                if np.isfinite(before) and not np.isclose(now, before, precision, precision):
-                    return f"the energy at a saved point was {before:.12g}, and is {now:.12g} now"
+    def _difference(self, known: _Known, energies: _Energies, slack: float = 0) -> str | None:
+        """How the first saved energy that is not found again differs, if there is one. `slack` is a relative error."""
+        saved = np.concatenate([values for _, values in known])
+        found = np.concatenate([energies(points) for points, _ in known])
+        rounding = _rounding(energies, [points for points, _ in known]) if self._is_single else 0
+        for before, now in zip(saved, found):
+            if np.isfinite(before) and not np.isclose(now, before, 1e-9 + slack, 1e-9 + rounding):
+                return f"the energy at a saved point was {before:.12g}, and is {now:.12g} now"
         return None
 
-    def _parse(self, archive: Any, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
-        header = json.loads(archive["header"].tobytes())
+    def _parse(self, header: Any, archive: Any, like: Sequence[Array]) -> tuple[list[VQEResult], list[Array]]:
         if header["format"] != FORMAT:
             raise ValueError(f"its format is {header['format']!r}")
         if header["version"] not in range(1, VERSION + 1):
@@ -124,6 +133,21 @@ class Checkpoint:
 
     def _error(self, fault: str) -> CheckpointError:
         return CheckpointError(f"{self.path} {fault}. It is left as it was: to start afresh, name another file")
+
+
+def _rounding(energies: _Energies, batches: Sequence[Array]) -> float:
+    """A bound on what single precision does to an energy, from how it scatters when the points barely move.
+
+    The size of the energy is no guide, since most of it may be a constant term, which is not rounded.
+    """
+    rng, steps = np.random.default_rng(0), []
+    for points in batches:
+        moves = rng.normal(scale=1e-6 * (1 + abs(points)), size=(4, *points.shape))
+        nearby = np.array([energies(points + move) for move in moves], float)
+        # An energy that is itself a float32 may stay the same, and is only known to its last place.
+        single = nearby.astype(np.float32)
+        steps += [*np.ptp(nearby, 0), *np.spacing(abs(single[:, (single == nearby).all(0)])).ravel()]
+    return 20 * max((float(step) for step in steps if np.isfinite(step)), default=0)
 
 
 def _types(arrays: Sequence[Array]) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import optax
 import pytest
 
+from blocks import pauli
 from blocks.variational import CheckpointError, Eigensolver
 from tests.blocks.variational.problem import ADAM, STARTS, WEIGHTS, X0, ansatz, ground_energy, hamiltonian, solver
 
@@ -132,3 +133,21 @@ def test_the_path_may_start_with_a_tilde(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     solver().minimize(X0, checkpoint="~/run", maxiter=1)
     assert (tmp_path / "run").exists()
+
+
+def test_a_huge_constant_hides_no_other_problem_in_single_precision(tmp_path):
+    single = Eigensolver(lambda w: hamiltonian(w) - 2500 * pauli(2, "I", [0]), ansatz, dtype=np.complex64)
+    path, own = tmp_path / "run.npz", {"hamiltonian_args": (WEIGHTS,)}
+    first = single.minimize(X0, checkpoint=path, **own)
+    assert str(single.minimize(X0, checkpoint=path, **own)) == str(first)
+    assert_refused(path, "another Hamiltonian", X0, "L-BFGS-B", single, hamiltonian_args=(1.001 * WEIGHTS,))
+
+    # An earlier release saved energies whose constant had been rounded.
+    arrays = dict(np.load(path))
+    header = json.loads(arrays["header"].tobytes())
+    del header["double_constant"]
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(path, **arrays | {name: arrays[name] - 1e-3 for name in ("energies", "probe_energies")})
+    assert_refused(path, "another Hamiltonian", X0, "L-BFGS-B", single, hamiltonian_args=(1.1 * WEIGHTS,))
+    resumed = single.minimize(X0, checkpoint=path, **own)
+    assert resumed.steps >= first.steps and resumed.energy == pytest.approx(ground_energy() - 2500, abs=2e-5)
