@@ -77,7 +77,10 @@ class Molecule:
 
     @functools.cached_property
     def hamiltonian(self) -> Block:
-        """In the Jordan–Wigner form. Even qubits are spin up."""
+        """In the Jordan–Wigner form. Even qubits are spin up.
+
+        Its lowest state may be an ion's or another spin's, so minimise it with this molecule's `vqe`.
+        """
         weights = self.weights()
         kept = abs(weights) > jordan_wigner.NEGLIGIBLE
         return jordan_wigner.hamiltonian_of(self.nqubits // 2, kept)(weights[kept].tolist())

@@ -4,6 +4,7 @@ A circuit that is free to leave that sector would end on the lowest state of any
 the state's part in the sector, which cannot be below the exact one, and a penalty on the rest draws the circuit in.
 """
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,8 +24,9 @@ from blocks.variational.result import best_of
 
 _PULL = 1.0  # hartree: the penalty is this times −ln w, where w is the state's weight in the sector
 _SPIN_PENALTY = 0.25  # hartree, for each unit of S² above the molecule's
-# The weights at which a state counts as wholly in the sector, as near enough to keep, and as an answer at all.
-_WHOLE, _NEAR_ENOUGH, _LEAST = 1 - 1e-9, 0.999, 0.9
+_WHOLE = 1 - 1e-9  # from this weight on, a state counts as wholly in the sector
+_NEAR_ENOUGH = 0.999  # below this weight, a free run starts again with a penalty
+_LEAST = 0.9  # below this weight, a minimum is no answer
 _NUDGE = 0.1  # radians
 _STOPPED = ("interrupted", "callback")
 
@@ -49,14 +51,15 @@ class SectorSolver:
         self._projected = _ProjectedSolver(sector, self._free, hamiltonian, ansatz, **settings)
 
     def minimize(self, x0: Array, optimizer: Any, hamiltonian_args: Sequence[Any] = (), **run: Any) -> VQEResult:
-        if self._generators is not None:
-            result = self._free.minimize(x0, optimizer, hamiltonian_args=hamiltonian_args, **run)
-            operator, starts = self._hamiltonian(*hamiltonian_args), result.starts or [result]
-            checked = [_for_own_spin(self._sector, operator, self._generators, start) for start in starts]
-            if any(start.status in _STOPPED for start in starts) or all(w >= _NEAR_ENOUGH for _, w in checked):
-                return _gathered([start for start, _ in checked], bool(result.starts))
-            if run.get("checkpoint") is not None:
-                run["checkpoint"] = f"{os.fspath(run['checkpoint'])}.spin"
+        if self._generators is None:
+            return self._projected.minimize_in_sector(x0, optimizer, hamiltonian_args, **run)
+        free = self._free.minimize(x0, optimizer, hamiltonian_args=hamiltonian_args, **run)
+        operator = self._hamiltonian(*hamiltonian_args)
+        starts, weights = zip(*(_for_own_spin(self._sector, operator, self._generators, s) for s in _starts(free)))
+        if min(weights) >= _NEAR_ENOUGH or any(start.status in _STOPPED for start in starts):
+            return _with_starts(free, starts)
+        if run.get("checkpoint") is not None:
+            run["checkpoint"] = f"{os.fspath(run['checkpoint'])}.spin"
         return self._projected.minimize_in_sector(x0, optimizer, hamiltonian_args, **run)
 
 
@@ -83,29 +86,33 @@ class _ProjectedSolver(Eigensolver):
         return measure
 
     def minimize_in_sector(self, x0: Array, optimizer: Any, args: Sequence[Any], **run: Any) -> VQEResult:
-        def measured(x: Array) -> tuple[Array, Array]:
-            """The energy of the part in the sector, and the weight of that part."""
-            energy, penalised = (
-                self.energy_and_gradient(x, hamiltonian_args=(pull, *args), ansatz_args=run.get("ansatz_args", ()))[0]
-                for pull in (0.0, 1.0)
-            )
-            return energy, np.exp(energy - penalised)
-
-        # Below this weight the part in the sector is only rounding, and shows no way in.
-        noise = (100 * np.finfo(self.dtype).eps) ** 2
-        if np.size(x0) and (is_outside := measured(x0)[1] < noise).any():
-            x0 = x0 + _NUDGE * is_outside[..., None] * np.random.default_rng(0).normal(size=np.shape(x0))
-            if (measured(x0)[1] < noise).all():
-                raise ValueError(
-                    f"the ansatz makes no state with the molecule's {self._sector}, at its start or near it. "
-                    "It acts on |0…0⟩, and even qubits are spin up: begin it with the molecule's Hartree–Fock state"
-                )
+        measured = functools.partial(self._energies_and_weights, args, run.get("ansatz_args", ()))
+        x0 = self._with_part_in_sector(x0, measured) if np.size(x0) else x0
         result = self.minimize(x0, optimizer, hamiltonian_args=(_PULL, *args), **run)
-        starts = result.starts or [result]
-        found = measured(np.reshape([start.parameters for start in starts], np.shape(x0)))
-        energies, weights = map(np.atleast_1d, found)
-        settled = [_settled(self._sector, *row) for row in zip(starts, energies, weights)]
-        return _required(_gathered(settled, bool(result.starts)))
+        ends = np.reshape([start.parameters for start in _starts(result)], np.shape(x0))
+        rows = zip(_starts(result), *map(np.atleast_1d, measured(ends)))
+        return _required(_with_starts(result, [_settled(self._sector, *row) for row in rows]))
+
+    def _energies_and_weights(self, args: Sequence[Any], ansatz_args: Sequence[Any], x: Array) -> tuple[Array, Array]:
+        """The energy of the part in the sector and the weight of that part, at `x` or at each of its rows."""
+        energy, penalised = (
+            self.energy_and_gradient(x, hamiltonian_args=(pull, *args), ansatz_args=ansatz_args)[0]
+            for pull in (0.0, 1.0)
+        )
+        return energy, np.exp(energy - penalised)
+
+    def _with_part_in_sector(self, x0: Array, measured: Function) -> Array:
+        """`x0`, with a nudge for each start whose part in the sector is only rounding, since that shows no way in."""
+        noise = (100 * np.finfo(self.dtype).eps) ** 2
+        if not (is_outside := measured(x0)[1] < noise).any():
+            return x0
+        x0 = x0 + _NUDGE * is_outside[..., None] * np.random.default_rng(0).normal(size=np.shape(x0))
+        if (measured(x0)[1] < noise).all():
+            raise ValueError(
+                f"the ansatz makes no state with the molecule's {self._sector}, at its start or near it. "
+                "It acts on |0…0⟩, and even qubits are spin up: begin it with the molecule's Hartree–Fock state"
+            )
+        return x0
 
 
 def adapt_in_sector(
@@ -149,8 +156,13 @@ def _settled(sector: Sector, start: VQEResult, energy: float, weight: float) -> 
     return replace(start, energy=float(energy), message=start.message + remark)
 
 
-def _gathered(starts: Sequence[VQEResult], is_batch: bool) -> VQEResult:
-    return replace(best_of(starts), starts=tuple(starts)) if is_batch else starts[0]
+def _starts(result: VQEResult) -> Sequence[VQEResult]:
+    return result.starts or [result]
+
+
+def _with_starts(result: VQEResult, starts: Sequence[VQEResult]) -> VQEResult:
+    """What `result` becomes when these replace its `_starts`."""
+    return replace(best_of(starts), starts=tuple(starts)) if result.starts else starts[0]
 
 
 def _required(result: VQEResult) -> VQEResult:
