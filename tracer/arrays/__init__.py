@@ -4,6 +4,7 @@ from tracer.arrays import (
     compound,
     creation,
     dispatch,
+    float_errors,
     indexing,
     left_out,
     linalg,
@@ -20,12 +21,13 @@ from tracer.arrays import (
 from tracer.tracing.array import TracedArray
 
 TracedArray.call = staticmethod(dispatch.call)
-TracedArray.call_ufunc = staticmethod(ufuncs.call_ufunc)
+TracedArray.call_ufunc = staticmethod(float_errors.call_checked)
 
 __all__ = [
     "compound",
     "creation",
     "dispatch",
+    "float_errors",
     "indexing",
     "left_out",
     "linalg",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tracer.arrays import python_numbers
-from tracer.arrays.ufuncs import call_ufunc
+from tracer.arrays.float_errors import call_checked
 from tracer.errors import TraceError, is_called_by_library
 from tracer.tracing.array import TracedArray, is_python_number
 
@@ -38,7 +38,7 @@ def _define_operator(name: str, ufunc: np.ufunc) -> None:
                 return short_cut(self)
             if other and not isinstance(other[0], TracedArray) and type(other[0]) not in (float, int):
                 return in_general(self, *other)
-            return call_ufunc(ufunc, "__call__", inputs, {})
+            return call_checked(ufunc, "__call__", inputs, {})
 
         setattr(TracedArray, method, operate)
 

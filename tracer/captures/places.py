@@ -8,6 +8,7 @@ import functools
 import gc
 import inspect
 import io
+import itertools
 import mmap
 import operator
 import queue
@@ -27,8 +28,10 @@ from tracer.tracing.array import TracedArray
 from tracer.tracing.concrete import ConcreteArray
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
-_TABLE_ENTRIES = frozenset({type(None), bool, int, float, complex, str})  # what `marshal` writes with its type
+# These are what `marshal` writes with its type.
+_TABLE_ENTRIES = frozenset({type(None), bool, int, float, complex, str, list, tuple})
 _LARGE_TABLE = 16
+_DEEPEST_TABLE = 4
 _MEMOISED = type(functools.cache(len))
 
 
@@ -58,6 +61,8 @@ class Places:
         self.iterators: list[Any] = []
         self.memoised: list[Any] = []  # the user's functions under `functools.lru_cache`
         self.lazy: list[Any] = []  # objects with a `functools.cached_property` that is not filled yet
+        self.passed_over: list[Any] = []  # the libraries' objects, without `into_libraries`
+        self.caches: set[int] = set()  # the ids of the containers that merely reading an object may fill
         self._unreadable: dict[int, tuple[Any, set[Route]]] = {}
         self._seen: dict[int, Any] = {}
         self._pending: collections.deque[tuple[Any, Route]] = collections.deque()
@@ -121,13 +126,13 @@ class Places:
                 held = np.asarray(item).ravel().tolist()
                 self._seen[id(held)] = held  # the array's bytes are addresses, which must not be used again
                 self._add(held, route)
-        elif type(item) is list and _count_of_atoms(item) > _LARGE_TABLE:
+        elif type(item) is list and _is_large_table(item):
             self.tables.append(item)
         elif isinstance(item, COLLECTIONS):
             if not isinstance(item, tuple | frozenset):
                 self.containers.append(item)
             for view in objects.views_of(item):
-                self._add(view, route)
+                self._add(_without_tuples(view), route)
             if isinstance(item, collections.defaultdict):
                 self._add([self._attribute(item, "default_factory")], route)
         elif isinstance(item, objects.HOLDERS):
@@ -173,6 +178,7 @@ class Places:
         elif self.into_libraries:
             self._visit_state(item, route, Inside.LIBRARY)
         else:
+            self.passed_over.append(item)
             self._visit_contents(item, route)
             self._add(attributes.values(), Inside.LIBRARY)
 
@@ -198,8 +204,11 @@ class Places:
             self._seen[id(attributes)] = attributes
             self._attribute(item, "__dict__")
             self.containers.append(attributes)
+            self.caches.add(id(attributes))
         slots = {name: self._attribute(item, name) for name in objects.slot_names(cls)}
         for name, value in {**attributes, **slots}.items():
+            if "cache" in str(name):
+                self.caches.add(id(value))
             self._add([value], inner if isinstance(inner, Inside) else str(name))
         if objects.has_native_state(cls) and not isinstance(item, io.IOBase):
             self._visit_native(item, route)
@@ -226,11 +235,26 @@ def _is_code(item: Any) -> bool:
     return isinstance(item, np.ufunc) or inspect.ismethoddescriptor(item) or inspect.isdatadescriptor(item)
 
 
-def _count_of_atoms(item: Any, depth: int = 4) -> float:
-    """In a shallow nest of lists and tuples. Negative if it holds anything else."""
-    if type(item) not in (list, tuple) or not depth:
-        return -np.inf
-    count = 0.0
-    for child in item:
-        count += 1 if type(child) in _TABLE_ENTRIES else _count_of_atoms(child, depth - 1)
-    return count
+def _without_tuples(items: Iterable[Any]) -> Iterator[Any]:
+    """The items, with their contents in place of shallow tuples. That is far quicker than a visit to each row."""
+    for _ in range(_DEEPEST_TABLE):
+        items = list(items)
+        yield from [item for item in items if type(item) is not tuple]
+        if not (rows := {id(item): item for item in items if type(item) is tuple}):
+            return
+        items = itertools.chain.from_iterable(rows.values())
+    yield from items
+
+
+def _is_large_table(level: list[Any]) -> bool:
+    """Whether a list is a shallow nest of lists and tuples, with many plain values and nothing else."""
+    count = 0
+    for _ in range(_DEEPEST_TABLE):
+        if not _TABLE_ENTRIES.issuperset(map(type, level)):
+            return False
+        rows = [item for item in level if type(item) is tuple or type(item) is list]
+        count += len(level) - len(rows)
+        if not rows:
+            return count > _LARGE_TABLE
+        level = [*itertools.chain.from_iterable(rows)]
+    return False

@@ -6,13 +6,16 @@ system, however it is spelt, so the few functions that give entropy have stand-i
 
 import contextlib
 import contextvars
+import dis
+import functools
+import itertools
 import os
 import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -66,13 +69,22 @@ _draws: contextvars.ContextVar[list[Draw] | None] = contextvars.ContextVar("draw
 @contextlib.contextmanager
 def noting_draws() -> Iterator[list[Draw]]:
     """A list that, once the context has ended, has the draws that were made in it."""
+    before = _global_state()
+    with noting_entropy() as found:
+        yield found
+    found += [Draw()] * (before != _global_state())
+
+
+@contextlib.contextmanager
+def noting_entropy() -> Iterator[list[Draw]]:
+    """As `noting_draws`, but without the global generators, whose states take time to read."""
     outer, found = _draws.get(), list[Draw]()
-    token, before = _draws.set(found), _global_state()
+    token = _draws.set(found)
     try:
         yield found
     finally:
         _draws.reset(token)
-        found[:] = [draw for draw in found if not draw.is_discarded] + [Draw()] * (before != _global_state())
+        found[:] = [draw for draw in found if not draw.is_discarded]
         if outer is not None:
             outer += found
 
@@ -109,14 +121,23 @@ def _module_of(frame: FrameType) -> str:
 
 
 class _Entropy(int):
-    """`RandomState(0)` too takes entropy. But it drops that before the call returns, which no other generator does."""
+    """`RandomState(0)` too takes entropy, but drops it before the call returns. Of real uses, only `seed()` does so."""
 
     draw: Draw
     taken_at: tuple[int, int]
 
     def __del__(self) -> None:
         if (frame := sys._getframe().f_back) and (id(frame), frame.f_lasti) == self.taken_at:
-            self.draw.is_discarded = True
+            self.draw.is_discarded |= not _is_calling_seed(frame.f_code, frame.f_lasti)
+
+
+@functools.lru_cache(256)
+def _is_calling_seed(code: CodeType, offset: int) -> bool:
+    """Whether the call at `offset` is of a method named `seed`. The two then start at one place in the source."""
+    earlier = [item for item in dis.get_instructions(code) if item.offset <= offset]
+    starts = [item.positions and (item.positions.lineno, item.positions.col_offset) for item in earlier]
+    loads = (item.opname in ("LOAD_ATTR", "LOAD_METHOD") and item.argval == "seed" for item in earlier)
+    return starts[-1] in itertools.compress(starts, loads)
 
 
 def _randbits(count: int) -> int:

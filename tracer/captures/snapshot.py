@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tracer.arrays.float_errors import raised_kinds
 from tracer.captures import objects, randomness
 from tracer.captures.objects import MISSING
 from tracer.captures.reach import Reach, cell_contents
@@ -19,8 +20,9 @@ R = TypeVar("R")
 
 # Unlike `==`, marshal tells 1 from 1.0 and 0.0 from -0.0. Its later versions also depend on reference counts.
 _MARSHAL_VERSION = 2
-# A read-only array of more bytes than this is trusted for as long as it stays read-only.
-_LARGEST_DISTRUSTED = 1024
+# A read-only array of more bytes than this is only sampled, for as long as it stays read-only.
+_LARGEST_DISTRUSTED = 32 * 1024
+_SAMPLES = 64
 _VALUES = (int, float, complex, str)
 
 
@@ -30,7 +32,8 @@ def _is_equivalent(new: Any, old: Any) -> bool:
     return type(new) is type(old) and type(old) in _VALUES and repr(new) == repr(old)
 
 
-def _is_copy(new: Any, old: Any) -> bool:
+def is_copy(new: Any, old: Any) -> bool:
+    """Some objects keep a record of their latest use, which one use after another replaces with a copy."""
     return _is_equivalent(new, old) or (objects.native_state(new) or 0) == objects.native_state(old)
 
 
@@ -54,6 +57,7 @@ class Snapshot:
             *reach.readings,
             *(functools.partial(randomness.state_of, generator) for generator in reach.generators),
             *(functools.partial(_still_holds, function, objects.memoised(function)) for function in reach.memoised),
+            *([raised_kinds] if raised_kinds() else []),  # checks that are compiled in must go when their setting does
         ]
         self._readings = [(read, read()) for read in readings]
 
@@ -94,6 +98,14 @@ class Snapshot:
             return True
         return bool(self._readings) and any(read() != old for read, old in self._readings)
 
+    def changed_containers(self) -> set[int]:
+        """The ids of the containers that hold something else now."""
+        return {
+            identity
+            for identity, views in self._contents.items()
+            if any(len(view) != len(old) or not all(map(is_copy, view, old)) for view, old in views)
+        }
+
     def accept_cached_properties(self, owners: list[Any]) -> None:
         """Count what the owners' cached properties have stored since as having been there."""
         for owner in owners:
@@ -114,8 +126,7 @@ def watched(roots: list[Any], trace: Callable[[Reach], R]) -> tuple[R, Snapshot]
         result = trace(reach)
     snapshot.accept_cached_properties(reach.lazy)
     is_changed = snapshot.has_changed()
-    # Some objects keep a record of their latest use, which one use after another replaces with a copy.
-    if draws or (is_changed and snapshot.has_changed(same=_is_copy)):
+    if draws or (is_changed and snapshot.has_changed(same=is_copy)):
         snapshot.is_volatile = True
     elif is_changed or reach.may_grow:  # what the trace has imported or put in a cache was read too
         snapshot = Snapshot(Reach(roots, only_read=True))
@@ -143,6 +154,7 @@ def _fingerprint(array: Any) -> Any:
             array = array.known()
         array = np.asarray(array)
     if array.nbytes > _LARGEST_DISTRUSTED and not array.flags.writeable and array.flags.owndata:
-        return array.shape, array.dtype
+        # An older view may still write to it. The step is odd, so that it does not keep to one column.
+        return array.shape, array.dtype, array.ravel("K")[:: array.size // _SAMPLES | 1].tobytes()
     # Long strings lie outside the array's own bytes.
     return array.shape, array.dtype, array.tolist() if array.dtype.kind == "T" else array.tobytes("A")

@@ -11,7 +11,8 @@ from tracer.ir import editing, tensors
 
 _NAMES = ("tracer.transposed_arguments", "tracer.transposed_results", "tracer.errors")
 _ERRORS = {
-    kind.__name__: kind for kind in (IndexError, OverflowError, ZeroDivisionError, LinAlgError, RefusedValueError)
+    kind.__name__: kind
+    for kind in (IndexError, OverflowError, ZeroDivisionError, FloatingPointError, LinAlgError, RefusedValueError)
 }
 _TOO_LATE = "This showed only when the compiled code ran, so no `try` or `with` inside it could handle it"
 

@@ -94,3 +94,14 @@ def test_other_threads_draw_freely_and_the_sources_are_put_back():
         return x
 
     assert tracer.jit(function)(1.0) == 1 and len(drawn) == 2 and sources() == before
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_generator_that_is_seeded_again(seed):
+    def function(x):
+        generator = np.random.RandomState(0)
+        generator.seed(seed)
+        return x + generator.rand()
+
+    compiled = tracer.jit(function)
+    assert (compiled(1.0) == compiled(1.0)) == (function(1.0) == function(1.0))

@@ -176,3 +176,13 @@ def test_a_function_that_advances_what_it_reads_gives_the_plain_sequence(body):
         function = wrap(scope["function"])
         sequences.append([function(np.ones(3)) for _ in range(3)])
     assert_same(*sequences)
+
+
+@pytest.mark.parametrize(("size", "written"), [(1000, 777), (10**5, slice(5000, 9000))])
+def test_a_read_only_array_that_an_older_view_writes_to(size, written):
+    array = np.zeros(size)
+    view, array.flags.writeable = array[:], False
+    compiled = tracer.jit(lambda x: x * array.sum())
+    assert compiled(1.0) == 0
+    view[written] = 1
+    assert compiled(1.0) == view.sum()
