@@ -4,6 +4,7 @@ A number keeps the range that it is known to lie in, so that what follows from a
 """
 
 import contextlib
+import functools
 import itertools
 import math
 import operator
@@ -15,7 +16,7 @@ import numpy as np
 from tracer.arrays.ufuncs import call_ufunc
 from tracer.errors import RefusedValueError, TraceError, is_called_by_library
 from tracer.tracing import checks, operands, ops, scalars
-from tracer.tracing.array import is_traced, wrap
+from tracer.tracing.array import TracedArray, is_traced, wrap
 from tracer.tracing.checks import TOO_WIDE
 
 Range = tuple[Any, Any]  # the least and the greatest value
@@ -27,11 +28,50 @@ _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq,
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 _NEVER_FAIL_ON_FLOATS = (operator.add, operator.sub, operator.mul, operator.neg, operator.pos)
 _SHIFTS = (operator.lshift, operator.rshift)
+# The low 64 bits of what these give depend on no other bits of their operands.
+_MODULAR = (operator.add, operator.sub, operator.mul, operator.and_, operator.or_, operator.xor)
 _ZERO_TO_NEGATIVE = "zero cannot be raised to a negative or complex power"
 
 
 def apply(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any]) -> Any:
-    """`operation(*numbers)`, of which one or more is traced. NumPy calls the operation `ufunc`."""
+    """`operation(*numbers)`, of which one or more is traced. NumPy calls the operation `ufunc`.
+
+    An int that has passed 64 bits is refused when it is used, unless only its low bits are, as in a hash.
+    """
+    if not any(map(_is_guarded, numbers)) or not all(isinstance(number, int) for number in numbers):
+        return _apply(operation, ufunc, numbers)
+    others = [range_of(number) for number in numbers if not _is_guarded(number)]
+    is_masked = operation is operator.and_ and any(low >= 0 for low, _ in others)
+    is_reduced = operation is operator.mod and not is_traced(n := numbers[1]) and n > 0 and n.bit_count() == 1
+    if not (is_reduced or operation in _MODULAR):
+        return _apply(operation, ufunc, numbers)
+    low_bits, conditions = zip(*map(_unguarded, numbers))
+    result = _apply(operation, ufunc, low_bits)
+    if is_masked or is_reduced:
+        return result
+    result, fits = _unguarded(result)
+    return _guarded(result, functools.reduce(np.logical_and, conditions, fits), INT64)
+
+
+def _is_guarded(number: Any) -> bool:
+    return is_traced(number) and isinstance(number.buffer, checks.GuardedBuffer)
+
+
+def _guarded(low_bits: Any, fits: Any, known: Range) -> Any:
+    buffer = checks.GuardedBuffer(low_bits.read(), fits.read(), OverflowError, TOO_WIDE)
+    buffer.range = known
+    return TracedArray(buffer, None, "number")
+
+
+def _unguarded(number: Any) -> tuple[Any, Any]:
+    """An int's low 64 bits, and whether it has no others."""
+    if not _is_guarded(number):
+        return number, True
+    low_bits, fits = number.buffer.unchecked()
+    return wrap(low_bits, "number"), wrap(fits)
+
+
+def _apply(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any]) -> Any:
     types = [number.__class__ for number in numbers]
     if operation in _NEVER_FAIL_ON_FLOATS and set(types) == {float} and not all(map(range_of, numbers)):
         return as_number(call_ufunc(ufunc, "__call__", numbers, {}))  # the commonest case, and quicker so
@@ -62,8 +102,8 @@ def apply(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any]) -> Any:
     elif operation is operator.abs and work_type is complex:
         require_finite(result, converted, OverflowError, "absolute value too large")
     if result_type is int:
-        result.buffer.range = _check_width(operation, ufunc, converted, ranges, result)
-    elif result_type is float and None not in ranges and _is_monotonic(operation, ranges):
+        return _with_width_check(operation, ufunc, converted, ranges, result)
+    if result_type is float and None not in ranges and _is_monotonic(operation, ranges):
         result.buffer.range = extremes(operation, ranges)
     return result
 
@@ -198,16 +238,17 @@ def _check_power(base: Any, exponent: Any, result: Any) -> None:
         require_finite(result, [base, power], OverflowError, "Numerical result out of range")
 
 
-def _check_width(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any], ranges: list[Range], result: Any) -> Range:
-    """Refuse a result that has wrapped round, and give its range."""
+def _with_width_check(operation: Any, ufunc: np.ufunc, numbers: Sequence[Any], ranges: list[Range], result: Any) -> Any:
+    """The result with its range, and guarded if it may have wrapped round."""
     low, high = _integer_range(operation, ranges)
-    if low < INT64[0] or high > INT64[1]:
-        floats = [convert(number, float) for number in numbers]
-        if operation is operator.lshift:
-            ufunc, floats = np.multiply, [floats[0], np.exp2(np.minimum(floats[1], 65))]
-        # Wrapping changes a number by 2**64 or more, and rounding changes one that fits by far less.
-        _require(np.abs(ufunc(*floats) - result) < 2.0**63, OverflowError, TOO_WIDE)
-    return max(low, INT64[0]), min(high, INT64[1])
+    result.buffer.range = max(low, INT64[0]), min(high, INT64[1])
+    if result.buffer.range == (low, high):
+        return result
+    floats = [convert(number, float) for number in numbers]
+    if operation is operator.lshift:
+        ufunc, floats = np.multiply, [floats[0], np.exp2(np.minimum(floats[1], 65))]
+    # Wrapping changes a number by 2**64 or more, and rounding changes one that fits by far less.
+    return _guarded(result, np.abs(ufunc(*floats) - result) < 2.0**63, result.buffer.range)
 
 
 def _integer_range(operation: Any, ranges: list[Range]) -> Range:

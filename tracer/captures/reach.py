@@ -146,7 +146,7 @@ class Reach(Places):
         if "." in name:
             self._visit_import(name.rpartition(".")[0], attributes)
 
-    def _visit_path(self, function: types.FunctionType, path: Path) -> None:
+    def _visit_path(self, function: Any, path: Path) -> None:
         if self.only_read and not path.is_read:
             self._left_out.append((function, path))
             return
@@ -160,12 +160,12 @@ class Reach(Places):
         if is_own:
             self.globals[id(namespace), path.name] = namespace
         if (item := self._entry(namespace, path.name)) is MISSING:
-            item = function.__builtins__.get(path.name)  # type: ignore[attr-defined]
+            item = function.__builtins__.get(path.name)
             if path.name in ("globals", "eval", "exec") and is_own:
                 self._visit_namespace(namespace, is_own)
             if _is_library_code(item):
                 return
-            self._entry(function.__builtins__, path.name)  # type: ignore[attr-defined]
+            self._entry(function.__builtins__, path.name)
         if is_own and item is sys and path.steps == (("attribute", "modules"),):  # as in `sys.modules[__name__]`
             self._visit_namespace(namespace, is_own)
         self._follow(item, path.steps, route)

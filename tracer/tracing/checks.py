@@ -45,6 +45,10 @@ class GuardedBuffer(Buffer):
         self._holds, self._entry = Buffer(self.frame, holds), (error.__name__, at_user_line(message))
         self._checked_in: set[Frame] = set()
 
+    def unchecked(self) -> tuple[Value, Value]:
+        """The contents, and whether they are right."""
+        return super().read(), self._holds.read()
+
     def _check(self) -> None:
         frame = active_frame.get()
         if frame and self.frame in frame.lineage() and self._checked_in.isdisjoint(frame.lineage()):

@@ -177,3 +177,19 @@ def test_only_what_the_plain_call_computes_is_checked():
     for failing in (tracer.vmap(lambda x: math.sqrt(x)), tracer.grad(lambda x: math.sqrt(x[0]))):
         with pytest.raises(ValueError, match="math domain error"):
             failing(points)
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["(s * 6364136223846793005 + 1) % 2**62", "(s * 2654435761**2 ^ i) & 0xFFFFFFFF", "255 & ((s << 60) - s**9 | 1)"],
+)
+def test_only_the_low_bits_of_a_wide_int_are_kept(step):
+    body = eval(f"lambda i, s: {step}")
+    assert tracer.jit(lambda: tracer.fori_loop(0, 9, body, 7))() == tracer.fori_loop(0, 9, body, 7)
+
+
+@pytest.mark.parametrize("use", ["(n + 1) % 3", "n & -2", "n & n", "n % -4", "(n - 1) >> 60", "n * 1.0", "(n ^ 1) > 0"])
+def test_the_high_bits_of_a_wide_int_are_refused(use):
+    function = eval(f"lambda n: {use}")
+    with pytest.raises(OverflowError, match="64 bits"):
+        tracer.jit(lambda x: function(x.item() ** 2))(np.int64(2**40))
