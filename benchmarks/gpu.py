@@ -24,6 +24,7 @@ from timing import medians
 import tracer
 from blocks.circuits.leaves import placed_leaves
 from blocks.methods.dense import nodes, planner
+from blocks.methods.target import target_of, targeting
 
 NAMES = ["hea_24", "hea_16", "hea_20", "qaoa_24", "random_24", "hea_28", "hva_24", "brick_24", "qaoa_16", "random_16"]
 WIDTHS = (3, 4, 5, 6)
@@ -34,7 +35,8 @@ timed = functools.partial(medians, budget=0.2, rounds=2)
 def floor(work, dtype, platform):
     """Seconds to read and write the state once for each fused step, and once for the observable."""
     leaves = placed_leaves(runners.circuit_of(work["qubits"], work["gates"], work["parameters"]))
-    steps = len(planner.plan(nodes.nodes_of(leaves), work["qubits"], platform, from_basis_state=True).products)
+    with targeting(target_of(platform)):
+        steps = len(planner.plan(nodes.nodes_of(leaves), work["qubits"], from_basis_state=True).products)
     passes = jax.jit(lambda state: jax.lax.fori_loop(0, steps + 1, lambda _, state: 1j * state, state))
     state = jnp.ones(1 << work["qubits"], dtype)
     return timed(lambda: passes(state).block_until_ready())[0]

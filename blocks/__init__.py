@@ -69,10 +69,10 @@ from blocks.library.ansatzes import (
     variational_circuit,
 )
 from blocks.library.models import heisenberg, ising, maxcut
+from blocks.methods.fuse_gates import FuseGates
 from blocks.passes.cancel_inverses import CancelInverses
 from blocks.passes.circuit import Circuit, CircuitPass
 from blocks.passes.decompose import Decompose
-from blocks.passes.fuse_gates import FuseGates
 from blocks.passes.merge_rotations import MergeRotations
 from blocks.passes.rules import RULES, rule
 from blocks.passes.running import transform

@@ -20,7 +20,7 @@ from blocks.circuits.named import X
 from blocks.circuits.values import Array
 from blocks.extras import require
 from blocks.library.ansatzes import excitation_generator, uccsd, uccsd_excitations
-from blocks.simulator.sizes import MOST_QUBITS
+from blocks.methods.sizes import MOST_QUBITS
 from blocks.variational import AdaptResult, VQEResult
 from blocks.variational.solver import take_run_settings
 

@@ -14,8 +14,7 @@ from blocks.circuits.block import Block
 from blocks.command.options import refuse, taken
 from blocks.command.pauli_file import read_pauli_sum
 from blocks.library.models import heisenberg, ising, ring
-from blocks.methods import subspace
-from blocks.simulator import sizes
+from blocks.methods import sizes, subspace
 
 _MOST_QUBITS = 32
 # What takes a few seconds.

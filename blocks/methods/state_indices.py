@@ -7,8 +7,7 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Qubits
 from blocks.circuits.values import Array
-
-LARGEST_PRECOMPUTED = 256
+from blocks.methods.target import active_target
 
 
 def index_dtype(size: int) -> Any:
@@ -27,18 +26,20 @@ def halves(size: int) -> tuple[Array, Array]:
 
 def kept_small(table: Array, size: int) -> Array:
     """Keep what follows from a table from becoming a constant the size of a large state."""
-    return tracer.unfolded(table) if size > LARGEST_PRECOMPUTED else table
+    return tracer.unfolded(table) if size > active_target().largest_precomputed else table
 
 
-def limit_batch(nbytes: int, is_alone_on_cpu: bool = False) -> None:
-    """Tell `vmap` the size of one element's arrays. A CPU is fastest on a batch that stays in its cache."""
-    is_cpu = tracer.platform() == "cpu"
-    tracer.limit_batch(1 if is_cpu and is_alone_on_cpu else (1 << 21 if is_cpu else 1 << 32) // nbytes)
+def limit_batch(nbytes: int, is_small_product: bool = False) -> None:
+    """Tell `vmap` the size of one element's arrays, so that it takes its batch in chunks that suit the target."""
+    target = active_target()
+    is_alone = is_small_product and not target.batches_small_products
+    tracer.limit_batch(1 if is_alone else target.batch_bytes // nbytes)
 
 
 def matching(size: int, mask: Array, pattern: Array) -> Array:
     """For each index, whether its bits in `mask` are those of `pattern`."""
-    if size <= LARGEST_PRECOMPUTED:  # on halves of 16 and 8 indices, LLVM can abort the process on an x86 CPU
+    # On halves of 16 and 8 indices, LLVM can abort the process on an x86 CPU.
+    if size <= active_target().largest_precomputed:
         return np.arange(size, dtype=index_dtype(size)) & mask == pattern
     high, low = halves(size)
     return ((tracer.unfolded(high & mask)[:, None] | low & mask) == pattern).ravel()

@@ -12,8 +12,8 @@ from blocks.circuits.composites import Put, chain_of
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.paulis import Pauli, pauli
 from blocks.circuits.trees import folded
+from blocks.methods.fuse_gates import FuseGates
 from blocks.passes.circuit import Circuit, CircuitPass, flattened
-from blocks.passes.fuse_gates import FuseGates
 
 
 def transform(block: Block, pipeline: Any, report: tracer.Report | None = None) -> Block:

@@ -13,8 +13,9 @@ from blocks.circuits.exponentials import Projector, Reflection
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.parametrised import evolution_kind
 from blocks.circuits.values import Array, real_scalar
+from blocks.methods import sizes
 from blocks.methods.vectors import linear_maps
-from blocks.simulator import properties, sizes
+from blocks.simulator import properties
 from blocks.simulator.preparation import from_vector
 from blocks.simulator.state import State, statevec
 

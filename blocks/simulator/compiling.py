@@ -9,27 +9,29 @@ from blocks.circuits.exponentials import TimeEvolution
 from blocks.circuits.gates import Gate
 from blocks.circuits.trees import walk
 from blocks.circuits.values import Array
+from blocks.methods.target import active_target
 
 R = TypeVar("R")
 
-# Amplitudes times gates that NumPy does in the time of a compilation.
-_LARGEST_PLAIN = 1 << 27
-# The time of a Pauli word in gates, and the count of products in a short Chebyshev series.
-GATES_IN_A_WORD, _PRODUCTS = 4, 20
-
 
 def gates_in(leaves: Sequence[Placed]) -> int:
+    target = active_target()
+
     def of(leaf: Placed) -> int:
         if isinstance(leaf.block, TimeEvolution):
-            return _PRODUCTS * of(leaf._replace(block=leaf.block.hamiltonian))
-        return 1 if isinstance(leaf.block, Gate) else sum(GATES_IN_A_WORD for b in walk(leaf.block) if not b.children())
+            return target.products_in_an_evolution * of(leaf._replace(block=leaf.block.hamiltonian))
+        return (
+            1
+            if isinstance(leaf.block, Gate)
+            else sum(target.gates_in_a_word for b in walk(leaf.block) if not b.children())
+        )
 
     return sum(map(of, leaves))
 
 
 def is_worth_compiling(gates: Callable[[], int], nqubits: int) -> bool:
     """`gates` counts them, which a trace need not wait for."""
-    return not tracer.is_tracing() and gates() << nqubits > _LARGEST_PLAIN
+    return not tracer.is_tracing() and gates() << nqubits > active_target().largest_plain
 
 
 def run(gates: Callable[[], int], nqubits: int, function: Callable[..., R], *arrays: Array) -> R:

@@ -10,9 +10,11 @@ from blocks.circuits.block import Block
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
+from blocks.methods import choose
+from blocks.methods.method import Amplitudes, Job
 from blocks.methods.sector import observable
-from blocks.methods.vectors import linear_maps, pauli_passes, pauli_sums
-from blocks.passes.fuse_gates import active_width
+from blocks.methods.target import active_target
+from blocks.methods.vectors import pauli_passes, pauli_sums
 from blocks.simulator import compiling, randomness, single_precision
 from blocks.simulator.state import State, checked_state, over_batch
 
@@ -54,20 +56,17 @@ def expect(op: Block | Iterable[Block], state: State, shots: int | None = None, 
 def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
     if terms is None:
         on_rows = [leaf.shifted(state.nqubits * state.is_mixed) for leaf in placed_leaves(op)]
-        image = linear_maps.apply(on_rows, state.flat(), active_width())
+        image = choose.image(on_rows, state.flat())
         value = np.sum(image[:: (1 << state.nqubits) + 1]) if state.is_mixed else np.vdot(state.flat(), image)
         return value.real if structure.shows_hermitian(op) else value
     terms = terms or _ZERO
-    if state.is_mixed:
-        return np.sum(pauli_sums.weights_of(terms, state.dtype) * pauli_passes.traces(terms, state.flat()))
-    values, basis = state.amplitudes()
-    value = None if basis is None else observable.expectation(terms, basis, values)
-    if value is not None:
-        return value
+    job = Job(state.amplitudes(), (), state.nqubits, state.dtype, state.is_mixed)
+    if state.is_mixed or (job.start.basis is not None and observable.suits(terms, job.start.basis)):
+        return choose.expectation(job, terms).value
     return compiling.run(
-        lambda: compiling.GATES_IN_A_WORD * len(terms),
+        lambda: active_target().gates_in_a_word * len(terms),
         state.nqubits,
-        lambda vector: pauli_sums.expectation(terms, vector),
+        lambda vector: choose.expectation(job._replace(start=Amplitudes(vector)), terms).value,
         state.flat(),
     )
 

@@ -10,8 +10,8 @@ import tracer
 from blocks.circuits.block import Qubits
 from blocks.circuits.composites import Locations
 from blocks.circuits.values import Array
+from blocks.methods import sizes
 from blocks.methods.state_indices import by_qubits
-from blocks.simulator import sizes
 from blocks.simulator.sampling import chosen_qubits
 from blocks.simulator.state import DensityMatrix, State, checked_state, mixed, over_batch
 

@@ -11,17 +11,14 @@ from blocks.circuits.block import Add, Block, Placed, checked
 from blocks.circuits.gates import Gate
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.values import Array
-from blocks.methods import subspace
+from blocks.methods import choose, sizes, subspace
+from blocks.methods.target import active_target
 from blocks.methods.vectors import linear_maps
-from blocks.passes.fuse_gates import active_width
+from blocks.methods.vectors.whole_state import doubled
 from blocks.passes.running import after_active_passes
-from blocks.simulator import compiling, sizes
-from blocks.simulator.evolution import doubled
+from blocks.simulator import compiling
 from blocks.simulator.preparation import complex_dtype
 from blocks.simulator.state import DensityMatrix, State
-
-# Shorter circuits stay gate by gate, which reads better in a dump.
-_FEWEST_FUSED = 16
 
 
 def mat(block: Block | DensityMatrix, dtype: Any = None) -> Array:
@@ -57,6 +54,7 @@ def _matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any) -> Array:
         return leaves[0].block.matrix(dtype)
 
     def matrix() -> Array:
-        return linear_maps.matrix(leaves, nqubits, dtype, active_width() if len(leaves) >= _FEWEST_FUSED else None)
+        is_long = len(leaves) >= active_target().fewest_fused_in_a_matrix
+        return linear_maps.matrix(leaves, nqubits, dtype, choose.image if is_long else linear_maps.apply)
 
     return compiling.run(lambda: compiling.gates_in(leaves), 2 * nqubits, matrix)

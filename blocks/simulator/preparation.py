@@ -10,7 +10,8 @@ from blocks.circuits import matrices, named
 from blocks.circuits.block import Placed
 from blocks.circuits.composites import qubit_count
 from blocks.circuits.values import Array
-from blocks.simulator import randomness, sizes
+from blocks.methods import sizes
+from blocks.simulator import randomness
 from blocks.simulator.state import DensityMatrix, State, mixed
 
 

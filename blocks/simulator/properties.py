@@ -11,8 +11,8 @@ from blocks.circuits.block import Add, Block, Chain, checked
 from blocks.circuits.gates import TOLERANCE, ConstantGate, Gate
 from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.trees import walk
+from blocks.methods import sizes
 from blocks.methods.vectors import linear_maps
-from blocks.simulator import sizes
 
 
 def is_unitary(block: Block) -> bool:

@@ -13,8 +13,9 @@ from blocks.circuits import structure
 from blocks.circuits.block import Block, Placed, checked
 from blocks.circuits.channels import Channel
 from blocks.circuits.values import Array
-from blocks.simulator import sizes
-from blocks.simulator.evolution import Amplitudes, evolve
+from blocks.methods import sizes
+from blocks.methods.method import Amplitudes, Job
+from blocks.simulator.evolution import evolve
 
 R = TypeVar("R")
 
@@ -69,7 +70,7 @@ class State:
             state = state._earlier
         amplitudes = Amplitudes(state._values, state._basis)
         if leaves := [leaf for circuit in reversed(circuits) for leaf in circuit]:
-            amplitudes = evolve(amplitudes, leaves, self.nqubits, self.dtype, self.is_mixed)
+            amplitudes = evolve(Job(amplitudes, leaves, self.nqubits, self.dtype, self.is_mixed))
             self._values, self._basis = amplitudes
         return amplitudes
 

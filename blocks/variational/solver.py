@@ -12,7 +12,7 @@ import numpy as np
 import tracer
 from blocks.circuits.block import Block
 from blocks.circuits.values import Array
-from blocks.simulator import sizes
+from blocks.methods import sizes
 from blocks.simulator.expectation import expect
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import State

@@ -10,14 +10,14 @@ import tracer
 from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.values import Array
 from blocks.methods.dense import schedule
-from blocks.methods.dense.nodes import WIDEST_GATE
 from blocks.methods.dense.schedule import Run, Step, Strategy
+from blocks.methods.target import active_target
 
 
 def far_count(nqubits: int, devices: int) -> int:
     """The qubits that a state is split by. A small one is not split, since a step must fit beside an exchange."""
     count = (devices - 1).bit_length()
-    if nqubits < 2 * count + max(count, WIDEST_GATE):
+    if not count or nqubits < 2 * count + max(count, active_target().widest_gate):
         return 0
     if devices.bit_count() != 1:
         raise ValueError(f"a state is split over 2, 4, 8 or more devices, but the mesh has {devices}")

@@ -14,9 +14,7 @@ from blocks.circuits.block import Qubits
 from blocks.circuits.values import Array
 from blocks.methods import state_indices
 from blocks.methods.dense.schedule import Step
-
-# The latest step's qubits go above this many idle ones, so that a transposed state is gathered in whole cache lines.
-_LINE_BITS = 3
+from blocks.methods.target import active_target
 
 
 class Gather(NamedTuple):
@@ -32,7 +30,7 @@ class Gather(NamedTuple):
         return Gather(self.high[steps], self.low[steps])
 
 
-class Moves(NamedTuple):
+class Routing(NamedTuple):
     """For each step: the columns of its gather and of the reverse, and the mask and value of its conditions.
 
     Of a split state, the gathers are within each device's part, and a step may begin with an exchange.
@@ -44,19 +42,20 @@ class Moves(NamedTuple):
     exchanges: Array
     has_phases: Array
 
-    def of(self, part: slice) -> "Moves":
+    def of(self, part: slice) -> "Routing":
         """Of these steps and one more, which moves nothing unless it is the last of all."""
         if part.stop == len(self.forward) - 1:
-            return Moves(*(table[part.start :] for table in self))
+            return Routing(*(table[part.start :] for table in self))
         identity = 1 << np.arange(self.forward.shape[1])
         last = identity, identity, [0, 0], False, False
-        return Moves(*(np.concatenate([table[part], [row]]) for table, row in zip(self, last)))
+        return Routing(*(np.concatenate([table[part], [row]]) for table, row in zip(self, last)))
 
 
-def moves_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tuple[Moves, list[Qubits]]:
+def routing_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tuple[Routing, list[Qubits]]:
     """With each step's order of the local qubits. `start` is the order of all of them before the first."""
     order, far = list(start[: len(start) - far_count]), list(start[len(start) - far_count :])
     forward, backward, conditions, orders = [], [], [], []
+    line_bits = active_target().line_bits
     for step in steps:
         # Where flipping a qubit leads in the old index, and which old index bits add up to the qubit.
         flips = {qubit: 1 << place for place, qubit in enumerate(order)}
@@ -65,7 +64,7 @@ def moves_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tup
             flips[control] ^= flips[target]
             parities[target] ^= parities[control]
         latest, others = order[: len(step.qubits)], order[len(step.qubits) :]
-        arranged = [*others[:_LINE_BITS], *latest, *others[_LINE_BITS:]]
+        arranged = [*others[:line_bits], *latest, *others[line_bits:]]
         idle = [qubit for qubit in arranged if qubit not in step.qubits and qubit not in step.outgoing]
         order = [*step.qubits, *idle, *step.outgoing] if step.qubits else sorted(order)
         orders.append(tuple(order))
@@ -79,7 +78,7 @@ def moves_of(steps: Sequence[Step], start: Sequence[int], far_count: int) -> tup
     transposed = ((np.array(backward)[:, :, None] >> places & 1) << places[:, None]).sum(1)
     exchanges = np.array([False, *(bool(step.outgoing) for step in steps[:-1])])
     has_phases = np.array([bool(step.phases) for step in steps])
-    return Moves(np.array(forward), transposed, np.array(conditions), exchanges, has_phases), orders
+    return Routing(np.array(forward), transposed, np.array(conditions), exchanges, has_phases), orders
 
 
 def transposed_place(places: Array, bits: int, row_bits: int) -> Array:
@@ -88,13 +87,13 @@ def transposed_place(places: Array, bits: int, row_bits: int) -> Array:
     return places ^ local | local >> row_bits | (local & (1 << row_bits) - 1) << bits - row_bits
 
 
-def undoing_columns(moves: Moves, parts: int, bits: int, row_bits: int) -> Array:
+def undoing_columns(routing: Routing, parts: int, bits: int, row_bits: int) -> Array:
     """For each step but the last, the map of single elements that takes the state back to its end.
 
     There each tile of 2^`bits` elements is transposed, unless the step is one of phases.
     """
-    columns = np.hstack([np.ones((len(moves.backward), parts - 1), int), parts * moves.backward])[1:]
-    is_transposed = ~moves.has_phases[:-1, None]
+    columns = np.hstack([np.ones((len(routing.backward), parts - 1), int), parts * routing.backward])[1:]
+    is_transposed = ~routing.has_phases[:-1, None]
     columns[:, :bits] = np.where(is_transposed, np.roll(columns[:, :bits], -row_bits, 1), columns[:, :bits])
     return np.vstack(
         [np.where(is_transposed[1:], transposed_place(columns[:-1], bits, row_bits), columns[:-1]), columns[-1:]]

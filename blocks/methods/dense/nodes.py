@@ -9,11 +9,7 @@ from blocks.circuits import named, paulis
 from blocks.circuits.block import Controls, Placed, Qubits, mask_of
 from blocks.circuits.gates import Gate
 from blocks.circuits.parametrised import Parametrised, rotation_word
-
-WIDEST_GATE = 6
-# A controlled gate or a Pauli rotation on more qubits than this does not become one matrix.
-WIDEST_EXPANDED = 3
-_WIDEST_FOLDED = 4
+from blocks.methods.target import Target, active_target
 
 
 @dataclass(slots=True, eq=False)
@@ -37,36 +33,37 @@ class Node:
         return self.gate is named.CNOT and not self.values and not self.conditions
 
 
-def is_fusable(leaf: Placed) -> bool:
+def is_fusable(leaf: Placed, target: Target) -> bool:
     gate = leaf.block
-    return isinstance(gate, Gate) and (gate.nqubits <= WIDEST_GATE or rotation_word(gate) is not None)
+    return isinstance(gate, Gate) and (gate.nqubits <= target.widest_gate or rotation_word(gate) is not None)
 
 
 def nodes_of(leaves: Sequence[Placed]) -> list[Node]:
     nodes: list[Node] = []
     wide: list[Placed] = []
+    target = active_target()
     for leaf in leaves:
-        if len(rotation_word(leaf.block) or "") > WIDEST_EXPANDED:
+        if len(rotation_word(leaf.block) or "") > target.widest_expanded:
             wide.append(leaf)
         else:
-            nodes += _narrowed(wide) if wide else ()
-            nodes += _nodes_of_leaf(leaf)
+            nodes += _narrowed(wide, target) if wide else ()
+            nodes += _nodes_of_leaf(leaf, target)
             wide = []
-    return nodes + list(_narrowed(wide))
+    return nodes + list(_narrowed(wide, target))
 
 
 def _cnot(control: int, target: int) -> Node:
     return Node(named.CNOT, (control, target), ("Z", "X"))
 
 
-def _nodes_of_leaf(leaf: Placed) -> list[Node]:
+def _nodes_of_leaf(leaf: Placed, target: Target) -> list[Node]:
     gate, qubits, controls = leaf
     assert isinstance(gate, Gate)
     if gate is named.X and len(controls) == 1 and controls[0][1]:
         return [_cnot(controls[0][0], qubits[0])]
     if gate is named.SWAP and not controls:
         return [_cnot(*qubits), _cnot(*qubits[::-1]), _cnot(*qubits)]
-    if not controls or len(qubits) + len(controls) > WIDEST_EXPANDED:
+    if not controls or len(qubits) + len(controls) > target.widest_expanded:
         return [Node(gate, qubits, gate.bases, (), controls)]
     on, values = zip(*controls)
     return [Node(gate, qubits + on, gate.bases + ("Z",) * len(on), values)]
@@ -108,7 +105,7 @@ def _cnot_form(node: Node, other: int, qubit: int) -> list[Node]:
     ]
 
 
-def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
+def _narrowed(rotations: Sequence[Placed], target: Target) -> Iterator[Node]:
     """Wide Pauli rotations as narrow ones between CNOTs, which cost the engine nothing.
 
     Neighbours share their CNOTs while they fit on a few qubits, as the eight of a double excitation do.
@@ -120,7 +117,7 @@ def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
         assert isinstance(gate, Parametrised) and gate.kind.word
         word = (*paulis.masks(gate.kind.word, qubits), 1)
         more, folded = _fold(functools.reduce(_conjugated, cnots, word), kept)
-        if cnots and (controls or (kept | folded[0] | folded[1]).bit_count() > _WIDEST_FOLDED):
+        if cnots and (controls or (kept | folded[0] | folded[1]).bit_count() > target.widest_folded):
             yield from (_cnot(*pair) for pair in reversed(cnots))
             cnots, kept = [], 0
             more, folded = _fold(word, kept)
@@ -129,7 +126,7 @@ def _narrowed(rotations: Sequence[Placed]) -> Iterator[Node]:
         kept |= folded[0] | folded[1]
         letters, qubits = paulis.word_of(*folded[:2])
         narrow = named.word_rotation(letters)(gate.angles[0] if folded[2] > 0 else -gate.angles[0])
-        yield from _nodes_of_leaf(Placed(narrow, qubits, controls))
+        yield from _nodes_of_leaf(Placed(narrow, qubits, controls), target)
     yield from (_cnot(*pair) for pair in reversed(cnots))
 
 

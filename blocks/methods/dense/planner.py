@@ -5,15 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from blocks.methods.dense import exchanges, products, schedule
-from blocks.methods.dense.costs import best_limits, costs_on, estimate
+from blocks.methods.dense.costs import best_limits, estimate
 from blocks.methods.dense.nodes import Node, has_cnot_form, through_cnots
 from blocks.methods.dense.products import Product
 from blocks.methods.dense.schedule import Run, Step, Strategy
-
-# Candidates are compared on this many runs from the middle of a longer circuit.
-_SAMPLE = 600
-# On fewer qubits, the ops that they add take as long as the steps that they save.
-_FEWEST_FOR_PHASES, _FEWEST_FOR_OPENING = 9, 17
+from blocks.methods.target import active_target
 
 
 class Plan(NamedTuple):
@@ -24,26 +20,28 @@ class Plan(NamedTuple):
 
 
 def plan(
-    nodes: Sequence[Node], nqubits: int, platform: str, width: int = 0, devices: int = 1, from_basis_state: bool = False
+    nodes: Sequence[Node], nqubits: int, widths: Sequence[int] = (), devices: int = 1, from_basis_state: bool = False
 ) -> Plan:
+    """`widths` are those that a step may have: by default, all that the target has costs for."""
+    target = active_target()
     far, is_real = exchanges.far_count(nqubits, devices), from_basis_state and all(node.gate.is_real for node in nodes)
-    opens = from_basis_state and nqubits >= _FEWEST_FOR_OPENING and not far
-    allows_phases = nqubits >= _FEWEST_FOR_PHASES and not (far or is_real)
-    costs = costs_on(platform).for_real() if is_real else costs_on(platform)
+    opens = from_basis_state and nqubits >= target.fewest_for_opening and not far
+    allows_phases = nqubits >= target.fewest_for_phases and not (far or is_real)
+    costs = target.costs.for_real() if is_real else target.costs
     local, narrowest = nqubits - far, max(len(node.qubits) for node in nodes)
-    widths = sorted({min(max(option, narrowest), local - far) for option in ([width] if width else costs.amplitude)})
-    runs = schedule.runs_of(nodes)
-    sample = runs[max(len(runs) - _SAMPLE, 0) // 2 :][:_SAMPLE]
+    widths = sorted({min(max(option, narrowest), local - far) for option in widths or costs.amplitude.widths})
+    runs, sampled = schedule.runs_of(nodes), target.sampled_runs
+    sample = runs[max(len(runs) - sampled, 0) // 2 :][:sampled]
 
     @functools.cache
     def trial(strategy: Strategy) -> tuple[list[Step], list[Product]]:
-        return _scheduled(sample, nqubits, far, strategy, opens and len(runs) <= _SAMPLE)
+        return _scheduled(sample, nqubits, far, strategy, opens and len(runs) <= sampled)
 
     # The width that is best if the gates in a step grow a little faster than it does.
     first = min(widths, key=lambda width: costs.of_width(local, width) / width**1.3)
     best = _search(lambda strategy: estimate(*trial(strategy), local, costs), sample, first, widths, allows_phases)
-    steps, whole = trial(best) if len(runs) <= _SAMPLE else _scheduled(runs, nqubits, far, best, opens)
-    limits = best_limits(whole if len(runs) <= 4 * _SAMPLE else trial(best)[1], local, costs)[0]
+    steps, whole = trial(best) if len(runs) <= sampled else _scheduled(runs, nqubits, far, best, opens)
+    limits = best_limits(whole if len(runs) <= 4 * sampled else trial(best)[1], local, costs)[0]
     pieces = [piece for step, product in zip(steps, whole) for piece in _pieces(step, product, limits)]
     pieces.sort(key=lambda piece: not piece[0].fresh)
     return Plan([*(step for step, _ in pieces), steps[-1]], [product for _, product in pieces], far, is_real)

@@ -20,12 +20,9 @@ from blocks.circuits.block import Qubits, mask_of
 from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.values import Array
 from blocks.methods.dense.nodes import Node
+from blocks.methods.target import active_target
 
 K = TypeVar("K")
-
-# From this size up, XLA's matrix product beats a fused multiply and sum.
-_SMALLEST_DOT = 16
-_LONGEST_UNROLLED = 4
 
 
 class Product(NamedTuple):
@@ -165,7 +162,7 @@ def _gather(pool: Array, chosen: Array, rows: Array) -> Array:
 
 
 def _times(later: Array, earlier: Array) -> Array:
-    if later.shape[-1] >= _SMALLEST_DOT:
+    if later.shape[-1] >= active_target().smallest_dot:
         return later @ earlier
     return np.sum(later[:, :, :, None] * earlier[:, None], 2)
 
@@ -179,7 +176,7 @@ _looped_times.defvjp(
 
 
 def _multiply(factors: Array) -> Array:
-    if len(factors) <= _LONGEST_UNROLLED or not tracer.is_traced(factors):
+    if len(factors) <= active_target().longest_unrolled or not tracer.is_traced(factors):
         return functools.reduce(lambda earlier, later: _times(later, earlier), factors)
     return tracer.scan(lambda earlier, later: (_looped_times(later, earlier), None), factors[0], factors[1:])[0]
 

@@ -9,10 +9,7 @@ import numpy as np
 
 from blocks.circuits.block import Controls, Qubits, mask_of
 from blocks.methods.dense.nodes import Node
-
-_LOOKAHEAD_PER_QUBIT = 12
-_BEAM = 12
-_MOST_NODES_IN_A_RUN = 16
+from blocks.methods.target import active_target
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +51,7 @@ class Strategy(NamedTuple):
 def runs_of(nodes: Sequence[Node]) -> list[Run]:
     runs: list[Run] = []
     latest: dict[int, Run] = {}
+    most_nodes = active_target().most_nodes_in_a_run
     for node in nodes:
         bases = dict(zip(node.qubits, node.bases)) | {qubit: "Z" for qubit, _ in node.conditions}
         run, is_plain = latest.get(node.qubits[0]), not (node.is_cnot or node.conditions)
@@ -61,7 +59,7 @@ def runs_of(nodes: Sequence[Node]) -> list[Run]:
             is_plain
             and run is not None
             and run.mask == node.mask
-            and not (run.is_cnot or run.is_alone or len(run.nodes) >= _MOST_NODES_IN_A_RUN)
+            and not (run.is_cnot or run.is_alone or len(run.nodes) >= most_nodes)
             and all(latest[qubit] is run for qubit in node.qubits)
         ):
             run.nodes.append(node)
@@ -75,10 +73,11 @@ def runs_of(nodes: Sequence[Node]) -> list[Run]:
 def schedule(runs: Sequence[Run], qubits: Sequence[int], strategy: Strategy) -> Iterator[Step]:
     """Greedy steps on `qubits`. The last has CNOTs alone, perhaps none."""
     remaining, everything = iter(runs), mask_of(qubits)
+    ahead = active_target().lookahead_per_qubit * len(qubits)
     pending: list[Run] = []
     cnots: list[Qubits] = []
     while True:
-        pending += itertools.islice(remaining, _LOOKAHEAD_PER_QUBIT * len(qubits) - len(pending))
+        pending += itertools.islice(remaining, ahead - len(pending))
         if not pending:
             yield Step(cnots, (), [])
             return
@@ -102,7 +101,7 @@ def schedule(runs: Sequence[Run], qubits: Sequence[int], strategy: Strategy) -> 
 
 def opening(runs: Sequence[Run], nqubits: int, strategy: Strategy) -> tuple[list[Step], list[Run]]:
     """Steps that share out the qubits between them, and the runs that are left."""
-    ahead = _LOOKAHEAD_PER_QUBIT * nqubits
+    ahead = active_target().lookahead_per_qubit * nqubits
     steps, pending, fresh = [], list(runs[:ahead]), list(range(nqubits))
     while fresh:
         own = _padded(_best_qubits(pending, strategy, mask_of(fresh)), (), fresh, strategy.width)
@@ -161,7 +160,7 @@ def _best_qubits(pending: list[Run], strategy: Strategy, allowed: int) -> int:
     worth = {need: value for need, value in _worth_by_need(pending, strategy).items() if not need & ~allowed}
     if not worth:
         return 0
-    width = strategy.width
+    width, beam_size = strategy.width, active_target().beam
     needs, values = np.array(list(worth)), np.array(list(worth.values()))
     unions, smallest, best = np.sort(needs), 0, (0.0, 0)
     while True:
@@ -170,7 +169,7 @@ def _best_qubits(pending: list[Run], strategy: Strategy, allowed: int) -> int:
         (growing,) = ((sizes < width) & (sizes > smallest)).nonzero()
         if not len(growing):
             return best[1]
-        beam = growing[np.argsort(-scores[growing] / sizes[growing], kind="stable")[:_BEAM]]
+        beam = growing[np.argsort(-scores[growing] / sizes[growing], kind="stable")[:beam_size]]
         joined, smallest = (unions[beam, None] | needs).ravel(), sizes[beam].min()
         unions = np.array(sorted(set(joined[np.bitwise_count(joined) <= width].tolist())))
 

@@ -11,9 +11,7 @@ from blocks.methods.dense import gathers, opening, phases, products
 from blocks.methods.dense.costs import is_small_product
 from blocks.methods.dense.planner import Plan
 from blocks.methods.dense.sweep import Sweep, Weights
-
-# Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
-_MOST_STORED_BYTES = 1 << 25
+from blocks.methods.target import active_target
 
 
 def run(plan: Plan, vector: Array, basis_state: int | None = None) -> Array:
@@ -22,18 +20,18 @@ def run(plan: Plan, vector: Array, basis_state: int | None = None) -> Array:
     opened = [step for step in plan.steps if step.fresh]
     steps, rest = plan.steps[len(opened) :], plan.products[len(opened) :]
     start = [qubit for step in opened for qubit in step.fresh] or range(nqubits)
-    moves, orders = gathers.moves_of(steps, start, plan.far)
+    routing, orders = gathers.routing_of(steps, start, plan.far)
     vector = vector.real if plan.is_real else vector
     matrices: Array = products.multiply_out(plan.products, vector.dtype) if plan.products else None
     if opened:
         vector = opening.state_after(opened, matrices, basis_state or 0)
     if not rest:
-        return Sweep(moves, plan.far, width, vector.dtype, True)(vector, None).astype(dtype, copy=False)
+        return Sweep(routing, plan.far, width, vector.dtype, True)(vector, None).astype(dtype, copy=False)
     matrices, forms = _real_form(matrices[len(opened) :]), phases.forms_of(steps[:-1], orders, matrices.dtype)
     state_indices.limit_batch(max(matrices.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
     for part, is_reversible in _stretches(rest, vector.nbytes):
-        weights = Weights(matrices[part], forms[part] if moves.has_phases[part].any() else None)
-        vector = Sweep(moves.of(part), plan.far, width, vector.dtype, is_reversible)(vector, weights)
+        weights = Weights(matrices[part], forms[part] if routing.has_phases[part].any() else None)
+        vector = Sweep(routing.of(part), plan.far, width, vector.dtype, is_reversible)(vector, weights)
     return vector.astype(dtype, copy=False)
 
 
@@ -41,8 +39,9 @@ def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterat
     """The steps of each loop, and whether it is undone for the gradient."""
     flags = [product.is_unitary for product in matrices]
     if not all(flags):
+        most_bytes = active_target().most_stored_bytes
         runs = [list(run) for _, run in itertools.groupby(flags)]
-        flags = [flag and (len(run) - 2) * state_bytes > _MOST_STORED_BYTES for run in runs for flag in run]
+        flags = [flag and (len(run) - 2) * state_bytes > most_bytes for run in runs for flag in run]
     start = 0
     for flag, run in itertools.groupby(flags):
         yield slice(start, start := start + len(list(run))), flag

@@ -15,7 +15,7 @@ from blocks.circuits.values import Array
 from blocks.methods import state_indices
 from blocks.methods.dense import gathers, phases, tiles
 from blocks.methods.dense.costs import is_small_product
-from blocks.methods.dense.gathers import Gather, Moves
+from blocks.methods.dense.gathers import Gather, Routing
 
 
 class Weights(NamedTuple):
@@ -38,9 +38,9 @@ def _summed_product(a: Array, b: Array) -> Array:
 class Sweep:
     """Steps, of which the last has no matrix, as a function of the vector and the others' weights."""
 
-    def __init__(self, moves: Moves, far: int, width: int, dtype: Any, is_reversible: bool) -> None:
-        self._moves, self._width, self._is_reversible = moves, width, is_reversible
-        self._devices, self._local = (1 << far,) if far else (), moves.forward.shape[1]
+    def __init__(self, routing: Routing, far: int, width: int, dtype: Any, is_reversible: bool) -> None:
+        self._routing, self._width, self._is_reversible = routing, width, is_reversible
+        self._devices, self._local = (1 << far,) if far else (), routing.forward.shape[1]
         self._parts = 2 if dtype.kind == "c" else 1
         self._row = self._parts << width
         self._tiles = () if far else tiles.leading_shape(self._local, width, dtype)
@@ -70,32 +70,32 @@ class Sweep:
             )
             return after, rows if keeps_states else None
 
-        moves, stored = self._moves, None
-        rows, gather = self._elements(vector, (-1, self._row)), gathers.gather_of(moves.forward)
+        routing, stored = self._routing, None
+        rows, gather = self._elements(vector, (-1, self._row)), gathers.gather_of(routing.forward)
         if weights is not None:
-            tables = moves.exchanges, self._conditions(), moves.has_phases
+            tables = routing.exchanges, self._conditions(), routing.has_phases
             steps = weights, gather.of(slice(-1)), *(_if_any(table[:-1]) for table in tables)
             rows, stored = tracer.scan(apply_step, rows, steps)
-        rows = self._exchanged(rows) if moves.exchanges[-1] else rows
+        rows = self._exchanged(rows) if routing.exchanges[-1] else rows
         return self._vector(self._moved(rows, _unfolded(gather.of(-1)))), stored
 
     def _backward(self, saved: Any, change: Array) -> Any:
         """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
-        (final, stored, weights), moves, gradient = saved, self._moves, None
-        rows, gather = self._elements(change, (-1, self._row)), gathers.gather_of(moves.backward)
+        (final, stored, weights), routing, gradient = saved, self._routing, None
+        rows, gather = self._elements(change, (-1, self._row)), gathers.gather_of(routing.backward)
         if weights is not None:
             conditions, columns, undoing = self._conditions()[:-1], None, None
             if final is not None:
                 columns = self._elements(final, (*self._tiles, self._row, -1))
                 bits = [size.bit_length() - 1 for size in (self._row * columns.shape[-1], self._row)]
                 places = gathers.transposed_place(conditions, *bits)
-                undoing = gathers.gather_of(gathers.undoing_columns(moves, self._parts, *bits)), _if_any(places)
-            tables = map(_if_any, (moves.exchanges[1:], conditions, moves.has_phases[:-1]))
+                undoing = gathers.gather_of(gathers.undoing_columns(routing, self._parts, *bits)), _if_any(places)
+            tables = map(_if_any, (routing.exchanges[1:], conditions, routing.has_phases[:-1]))
             steps = weights, gather.of(slice(1, None)), *tables, undoing, stored
             (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True)
             gradient = gradient._replace(matrix=gradient.matrix.sum(1)) if self._devices else gradient
         rows = self._moved(rows, _unfolded(gather.of(0)))
-        return self._vector(self._exchanged(rows) if moves.exchanges[0] else rows), gradient
+        return self._vector(self._exchanged(rows) if routing.exchanges[0] else rows), gradient
 
     def _undo_step(self, carry: Any, step: Any) -> Any:
         (columns, later), ((matrix, form), gather, is_exchange, condition, has_phases, undoing, kept) = carry, step
@@ -122,7 +122,7 @@ class Sweep:
         return _choose(has_phases, undo_phases, undo_matrix)
 
     def _conditions(self) -> Array:
-        return (self._parts * self._moves.conditions).astype(self._index_dtype)
+        return (self._parts * self._routing.conditions).astype(self._index_dtype)
 
     def _elements(self, vector: Array, shape: tuple[int, ...]) -> Array:
         elements = np.stack([vector.real, vector.imag], -1) if self._parts == 2 else vector

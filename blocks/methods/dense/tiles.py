@@ -4,24 +4,21 @@ from typing import Any
 
 import numpy as np
 
-import tracer
 from blocks.circuits.values import Array
-
-_COLUMN_BITS = 7
-# A smaller state is left to one thread, where one whole product is the faster.
-_SMALLEST_STATE_BYTES = 1 << 20
-_LARGEST_WRITTEN_OUT = 16
+from blocks.methods.target import active_target
 
 
 def leading_shape(nqubits: int, width: int, dtype: Any) -> tuple[int, ...]:
     """The count of tiles, or nothing if the state is better left whole."""
-    is_tiled = tracer.platform() == "cpu" and dtype.itemsize << nqubits >= _SMALLEST_STATE_BYTES
-    return (1 << nqubits - width - _COLUMN_BITS,) if is_tiled and nqubits - width > _COLUMN_BITS else ()
+    target = active_target()
+    is_tiled = target.smallest_tiled_bytes is not None and dtype.itemsize << nqubits >= target.smallest_tiled_bytes
+    tile_bits = nqubits - width - target.tile_column_bits
+    return (1 << tile_bits,) if is_tiled and tile_bits > 0 else ()
 
 
 def matrix_times(matrix: Array, tiles: Array) -> Array:
     """A small matrix's sum is written out, and becomes one loop over a tile that stays in the cache."""
-    if len(matrix) > _LARGEST_WRITTEN_OUT:
+    if len(matrix) > active_target().largest_written_out:
         return np.broadcast_to(matrix, (len(tiles), *matrix.shape)) @ tiles
     first, *others = (matrix[:, k, None] * tiles[:, None, k] for k in range(len(matrix)))
     return sum(others, first)

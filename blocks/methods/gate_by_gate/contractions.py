@@ -11,7 +11,7 @@ from blocks.circuits.block import Placed, Qubits
 from blocks.circuits.gates import Gate
 from blocks.circuits.parametrised import rotation_word
 from blocks.circuits.values import Array
-from blocks.methods.dense.nodes import WIDEST_EXPANDED
+from blocks.methods.target import active_target
 
 
 class _Tensor(NamedTuple):
@@ -37,11 +37,11 @@ def _apply_gate(leaf: Placed, tensor: _Tensor) -> _Tensor:
     assert isinstance(gate, Gate)
     dtype = tensor.elements.dtype
     if controls:
-        if gate.is_traced or len(qubits) + len(controls) > WIDEST_EXPANDED:
+        if gate.is_traced or len(qubits) + len(controls) > active_target().widest_expanded:
             return _apply_where_controls_hold(leaf, tensor)
         on, values = zip(*controls)
         return _multiply(matrices.controlled(gate.matrix(dtype), values), qubits + on, tensor)
-    if (word := rotation_word(gate)) and len(qubits) > WIDEST_EXPANDED:
+    if (word := rotation_word(gate)) and len(qubits) > active_target().widest_expanded:
         # Any involution rotates as X does, so Rx's matrix has the two coefficients. As elementwise arithmetic, XLA
         # would fuse a row of such gates into one loop of exponential size.
         both = np.stack([tensor.elements, _apply_word(word, qubits, tensor)])

@@ -11,16 +11,18 @@ from blocks.circuits import paulis
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
 from blocks.methods import subspace
+from blocks.methods.target import active_target
 from blocks.methods.vectors.pauli_sums import weights_of
 
-# Basis states times sets of flipped qubits. Beyond this, the tables would take longer to make than to use.
-_MOST_LOOKUPS = 1 << 26
+
+def suits(terms: Sequence[Term], basis: Array) -> bool:
+    """Whether the operator is better applied in the sector than to the whole state."""
+    lookups = len(basis) * len({term.x for term in terms})
+    return paulis.has_real_weights(terms) and lookups <= active_target().most_lookups
 
 
-def expectation(terms: Sequence[Term], basis: Array, amplitudes: Array) -> Array | None:
-    """None if the operator is better applied to the whole state."""
-    if not paulis.has_real_weights(terms) or len(basis) * len({term.x for term in terms}) > _MOST_LOOKUPS:
-        return None
+def expectation(terms: Sequence[Term], basis: Array, amplitudes: Array) -> Array:
+    """The terms must be ones that the sector `suits`."""
     if any(term.factors for term in terms):
         columns, elements = _traced_elements(terms, basis, amplitudes.dtype.kind == "c")
     else:

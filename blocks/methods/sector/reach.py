@@ -17,10 +17,7 @@ from blocks.circuits.parametrised import Parametrised
 from blocks.circuits.paulis import ROUNDING
 from blocks.circuits.values import Array
 from blocks.methods import subspace
-from blocks.methods.dense.costs import costs_on
-
-_MOST_STATES, _LARGEST_TABLES = 1 << 20, 1 << 25
-_NARROW_MOVES_IN_A_STEP = 5
+from blocks.methods.target import active_target
 
 
 class _Rotation(NamedTuple):
@@ -48,7 +45,7 @@ class Generator(NamedTuple):
         return np.array(weights) @ paulis.signs(np.array([z for z, _ in self.words])[:, None], states)
 
 
-class Move(NamedTuple):
+class PairMove(NamedTuple):
     """exp(−i * `scale` * `base` * generator), on `states`, where the generator's rate is ±`rate`.
 
     Those are the ones that it moves of the states reached by then. The others hold nothing, or have a rate of 0.
@@ -64,7 +61,7 @@ class Move(NamedTuple):
 class Sector(NamedTuple):
     basis: Array  # sorted
     start: Array
-    moves: list[Move]
+    moves: list[PairMove]
 
 
 def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array) -> Sector | None:
@@ -76,7 +73,7 @@ def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array
     rest = leaves[len(constant) :]
     if not rest or not all(isinstance(leaf.block, Parametrised) for leaf in rest):
         return None
-    most = min(2**nqubits // 2, _MOST_STATES)
+    most = min(2**nqubits // 2, active_target().most_sector_states)
     if _fewest_among_constants(constant, first) > most:
         return None
     for leaf in constant:
@@ -134,8 +131,8 @@ def _fewest_after_rotations(groups: list[list[_Rotation]], basis: Array) -> int:
 def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
     """The size of sector at which the moves take as long as steps on the whole state would."""
     is_wide = [(group[0].x | group[0].z).bit_count() > 2 for group in groups]
-    steps_per_move = np.mean(np.where(is_wide, 1, 1 / _NARROW_MOVES_IN_A_STEP))
-    costs = costs_on(tracer.platform())
+    steps_per_move = np.mean(np.where(is_wide, 1, 1 / active_target().narrow_moves_in_a_step))
+    costs = active_target().costs
     return float((steps_per_move * costs.of_step(nqubits, 4) - costs.whole_turn.fixed) / costs.whole_turn.amplitude)
 
 
@@ -179,9 +176,10 @@ def _generator(group: list[_Rotation]) -> tuple[Generator, float]:
     return Generator(group[0].x, tuple((rotation.z, rotation.scale / scale) for rotation in group)), scale / 2
 
 
-def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[Array, list[Move]] | None:
+def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[Array, list[PairMove]] | None:
     """The states that the groups reach from `basis`, and their moves. None as soon as there are too many."""
     moves, pending, entries = [], groups[::-1], 0
+    most_entries = active_target().largest_sector_tables
     known: dict[tuple[Generator, int], tuple[float, Array]] = {}
     while pending:
         group = pending.pop()
@@ -196,10 +194,10 @@ def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[A
             fresh = partners[~subspace.located(partners, basis)[1]]
             basis = np.sort(np.concatenate([basis, fresh]), kind="stable") if len(fresh) else basis
             entries += len(moving) + len(fresh)
-            if len(basis) > most or entries > _LARGEST_TABLES:
+            if len(basis) > most or entries > most_entries:
                 return None
             known[generator, len(basis)] = rates.max(initial=0), np.concatenate([moving, fresh])
         rate, states = known[generator, len(basis)]
         if rate:
-            moves.append(Move(generator, rate, states, group[0].base, scale))
+            moves.append(PairMove(generator, rate, states, group[0].base, scale))
     return basis, moves

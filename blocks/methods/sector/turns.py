@@ -13,12 +13,9 @@ import numpy as np
 import tracer
 from blocks.circuits.values import Array
 from blocks.methods import state_indices
-from blocks.methods.dense.costs import costs_on
 from blocks.methods.dense.products import numbered
-from blocks.methods.sector.reach import Move, Sector
-
-# Tables of the whole sector with more entries than this are not made where most of them would be idle.
-_LARGEST_IDLE_TABLES = 1 << 24
+from blocks.methods.sector.reach import PairMove, Sector
+from blocks.methods.target import active_target
 
 
 class _Tables(NamedTuple):
@@ -53,10 +50,10 @@ def run(sector: Sector, dtype: Any) -> Array:
     return _reversible(start.astype(dtype), turns)(angles)
 
 
-def _with_diagonals_beside(moves: Sequence[Move]) -> list[Sequence[Move]]:
+def _with_diagonals_beside(moves: Sequence[PairMove]) -> list[Sequence[PairMove]]:
     """The moves, and beside each the diagonal one after it that commutes with it, if many have such a one."""
-    firsts: list[Move] = []
-    seconds: dict[int, Move] = {}
+    firsts: list[PairMove] = []
+    seconds: dict[int, PairMove] = {}
     for move in moves:
         is_free = firsts and len(firsts) - 1 not in seconds and not move.generator.x
         if is_free and not any((firsts[-1].generator.x & z).bit_count() % 2 for z, _ in move.generator.words):
@@ -69,7 +66,7 @@ def _with_diagonals_beside(moves: Sequence[Move]) -> list[Sequence[Move]]:
     return [firsts, [seconds.get(place, idle) for place in range(len(firsts))]]
 
 
-def _turns(moves: Sequence[Move], basis: Array, length: int, dtype: Any) -> tuple[_Turns, Sequence[Move]]:
+def _turns(moves: Sequence[PairMove], basis: Array, length: int, dtype: Any) -> tuple[_Turns, Sequence[PairMove]]:
     """With the move that each is a part of."""
     # The states of a move only grow, so without lists its largest use will do for all.
     keys = [(move.generator, move.rate, length and len(move.states)) for move in moves]
@@ -84,8 +81,8 @@ def _turns(moves: Sequence[Move], basis: Array, length: int, dtype: Any) -> tupl
 
 def _best_length(counts: Sequence[int], size: int) -> int:
     """The fastest length of list, or 0 to work on the whole sector. A move on more amplitudes takes several turns."""
-    costs = costs_on(tracer.platform())
-    is_wasteful = len(counts) * size > max(4 * sum(counts), _LARGEST_IDLE_TABLES)
+    costs = active_target().costs
+    is_wasteful = len(counts) * size > max(4 * sum(counts), active_target().largest_idle_tables)
 
     def cost(length: int) -> float:
         if not length:
@@ -95,7 +92,7 @@ def _best_length(counts: Sequence[int], size: int) -> int:
     return min([0, *(2 * math.ceil(max(counts) * 0.8**power / 2) for power in range(24))], key=cost)
 
 
-def _tables(move: Move, basis: Array, length: int) -> _Tables:
+def _tables(move: PairMove, basis: Array, length: int) -> _Tables:
     x = move.generator.x
     firsts = np.sort(move.states[move.states <= move.states ^ x])
     states = np.stack([firsts, firsts ^ x], 1).ravel() if x else firsts  # a pair has to be in one turn

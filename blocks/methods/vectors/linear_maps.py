@@ -1,8 +1,7 @@
-"""Applying any linear blocks. Gates go to the engine or one at a time, and each other kind of block has its own way."""
+"""Applying any linear blocks to a vector. Gates go one at a time, and each other kind of block has its own way."""
 
-import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,33 +15,24 @@ from blocks.circuits.leaves import placed_leaves, weights_apart
 from blocks.circuits.measurements import When
 from blocks.circuits.values import Array, one_number
 from blocks.methods import state_indices
-from blocks.methods.dense import nodes, planner, stretches
 from blocks.methods.gate_by_gate import contractions
 from blocks.methods.state_indices import by_qubits
 from blocks.methods.vectors import chebyshev, pauli_sums
 
-# A width for the engine's steps, 0 to choose by cost, or None for no fusion.
-Width = int | None
+# A function from leaves and a vector to the vector after them.
+Apply = Callable[[Sequence[Placed], Array], Array]
 
 
-def apply(leaves: Sequence[Placed], vector: Array, width: Width = None, basis_state: int | None = None) -> Array:
-    """The engine does less if it is told that `vector` is a basis state."""
-
-    def way(leaf: Placed) -> Any:
-        if width is not None and nodes.is_fusable(leaf):
-            return _apply_fused
-        return contractions.apply if isinstance(leaf.block, Gate) else None
-
+def apply(leaves: Sequence[Placed], vector: Array, apply_inner: Apply | None = None) -> Array:
+    """The vector after the leaves. `apply_inner` takes over the circuits that are inside sums and conditions."""
     if tracer.is_tracing():
         state_indices.limit_batch(4 * vector.nbytes)
-    for function, group in itertools.groupby((weights_apart if width is None else with_weights_as_gates)(leaves), way):
-        if function is _apply_fused:
-            vector = _apply_fused(list(group), vector, width or 0, basis_state)
-        elif function:
-            vector = function(list(group), vector)
+    for is_gate, group in itertools.groupby(weights_apart(leaves), lambda leaf: isinstance(leaf.block, Gate)):
+        if is_gate:
+            vector = contractions.apply(list(group), vector)
         else:
-            vector = functools.reduce(lambda vector, leaf: _apply_other(leaf, vector, width), group, vector)
-        basis_state = None
+            for leaf in group:
+                vector = _apply_other(leaf, vector, apply_inner or apply)
     return vector
 
 
@@ -53,24 +43,18 @@ def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
         yield leaf._replace(block=matblock(block.weight * np.eye(2), "weight")) if isinstance(block, Scale) else leaf
 
 
-def _apply_fused(gates: Sequence[Placed], vector: Array, width: int, basis_state: int | None) -> Array:
-    nqubits, devices = len(vector).bit_length() - 1, tracer.device_count()
-    plan = planner.plan(nodes.nodes_of(gates), nqubits, tracer.platform(), width, devices, basis_state is not None)
-    return stretches.run(plan, tracer.asarray(vector), basis_state)
-
-
-def _apply_other(leaf: Placed, vector: Array, width: Width) -> Array:
+def _apply_other(leaf: Placed, vector: Array, apply_inner: Apply) -> Array:
     block, qubits, controls = leaf
-    image = _image(block, qubits, tracer.asarray(vector), width).astype(vector.dtype, copy=False)
+    image = _image(block, qubits, tracer.asarray(vector), apply_inner).astype(vector.dtype, copy=False)
     if not controls:
         return image
     mask, pattern = sum(1 << qubit for qubit, _ in controls), sum(value << qubit for qubit, value in controls)
     return np.where(state_indices.matching(len(vector), mask, pattern), image, vector)
 
 
-def _image(block: Block, qubits: Qubits, vector: Array, width: Width) -> Array:
+def _image(block: Block, qubits: Qubits, vector: Array, apply_inner: Apply) -> Array:
     def of(part: Block) -> Array:
-        return apply(placed_leaves(part, qubits), vector, width)
+        return apply_inner(placed_leaves(part, qubits), vector)
 
     match block:
         case Scale():
@@ -122,9 +106,9 @@ def plain_matrix(leaves: Sequence[Placed], nqubits: int) -> Array:
         return matrix(leaves, nqubits, complex)
 
 
-def matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any, width: Width = None) -> Array:
+def matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any, apply_leaves: Apply = apply) -> Array:
     """The columns of the identity are one vector, whose high qubits the leaves act on."""
     size = 1 << nqubits
     rows = state_indices.kept_small(np.arange(size), size * size)
     identity = (rows[:, None] == rows).astype(dtype)
-    return apply([leaf.shifted(nqubits) for leaf in leaves], identity.ravel(), width).reshape(size, size)
+    return apply_leaves([leaf.shifted(nqubits) for leaf in leaves], identity.ravel()).reshape(size, size)

@@ -18,11 +18,7 @@ from blocks.circuits import paulis
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
 from blocks.methods import state_indices, subspace
-
-# Passes are done together, in one loop over the state: this many, or more while they come to few amplitudes.
-_PASSES_AT_ONCE, _AMPLITUDES_AT_ONCE = 8, 1 << 14
-# With more words than this in a pass, their signs are summed by a matrix product, whose result takes memory.
-_MOST_WORDS_INLINE = 2
+from blocks.methods.target import active_target
 
 
 class _Passes(NamedTuple):
@@ -39,10 +35,10 @@ def _passes(terms: Sequence[Term], size: int, keeps_passes: bool = False) -> lis
     diagonal = by_mask.pop(0, None)
     found = [_tabulate(terms, [diagonal], size, keeps_passes)._replace(x=None)] if diagonal else []
     if by_mask:
-        counts = collections.Counter(map(len, by_mask.values()))
+        counts, most_inline = collections.Counter(map(len, by_mask.values())), active_target().most_words_inline
 
         def cost(width: int) -> float:
-            of_pass = 0.3 + 0.3 * width if width <= _MOST_WORDS_INLINE and not keeps_passes else 1.5 + width / 16
+            of_pass = 0.3 + 0.3 * width if width <= most_inline and not keeps_passes else 1.5 + width / 16
             return of_pass * sum(math.ceil(count / width) * times for count, times in counts.items())
 
         width = min({1, 2, *counts}, key=cost)
@@ -52,8 +48,9 @@ def _passes(terms: Sequence[Term], size: int, keeps_passes: bool = False) -> lis
 
 
 def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int, keeps_passes: bool) -> _Passes:
-    is_inline = max(map(len, chunks)) <= _MOST_WORDS_INLINE and not keeps_passes and tracer.is_tracing()
-    turns = math.ceil(len(chunks) / max(_AMPLITUDES_AT_ONCE // size, _PASSES_AT_ONCE if is_inline else 1))
+    target = active_target()
+    is_inline = max(map(len, chunks)) <= target.most_words_inline and not keeps_passes and tracer.is_tracing()
+    turns = math.ceil(len(chunks) / max(target.amplitudes_at_once // size, target.passes_at_once if is_inline else 1))
     numbers: Array = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
     for row, chunk in zip(numbers, chunks):
         row[: len(chunk)] = chunk
@@ -82,7 +79,7 @@ def _flipped_rows(size: int, x: Array) -> Array:
 
 def _computed_first(function: Callable[..., Any], size: int) -> Callable[..., Any]:
     """XLA would otherwise work a table out again for each amplitude. That of a small state is a constant."""
-    return tracer.outline(function, inline="never") if size > state_indices.LARGEST_PRECOMPUTED else function
+    return tracer.outline(function, inline="never") if size > active_target().largest_precomputed else function
 
 
 def _take(vector: Array, places: Array) -> Array:
@@ -112,7 +109,7 @@ def add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array
 
     def add_passes(total: Array, tables: Any) -> Any:
         high, low, rows = _computed_first(pass_tables, size)(*tables)
-        if high.shape[1] > _MOST_WORDS_INLINE:
+        if high.shape[1] > active_target().most_words_inline:
             scales = high.mT @ low if high.dtype.kind != "c" else high.real.mT @ low + 1j * (high.imag.mT @ low)
         else:
             scales = functools.reduce(

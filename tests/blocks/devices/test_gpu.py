@@ -8,6 +8,7 @@ import pytest
 import blocks
 import tracer
 from blocks import apply, expect, zero_state
+from blocks.methods.target import GPU, targeting
 from tests import circuits
 from tests.oracles import sample
 from tracer.execution import xla
@@ -30,10 +31,10 @@ COSTS = {
 
 
 @pytest.mark.parametrize("name", COSTS)
-def test_modules_lower_for_cuda_at_full_precision(name, monkeypatch):
-    monkeypatch.setattr(tracer, "platform", lambda: "gpu")  # so that the engine plans for one
+def test_modules_lower_for_cuda_at_full_precision(name):
     cost = COSTS[name](np.complex64)
-    module = tracer.code_hlo(tracer.value_and_grad(cost), sample(3))
+    with targeting(GPU):
+        module = tracer.code_hlo(tracer.value_and_grad(cost), sample(3))
     with jax.enable_x64(True):
         program = jax.jit(functools.partial(xla.run_module, module.mlir))
         text = jax.export.export(program, platforms=["cuda"])(sample(3)).mlir_module()

@@ -62,7 +62,7 @@ def test_each_of_four_devices_needs_about_a_quarter_of_the_memory(mesh):
 
 def test_exchanges_are_rare():
     circuit = blocks.variational_circuit(24, 10, sample(24 * 31))
-    steps = planner.plan(nodes.nodes_of(placed_leaves(circuit)), 24, "cpu", devices=4).steps
+    steps = planner.plan(nodes.nodes_of(placed_leaves(circuit)), 24, devices=4).steps
     assert sum(bool(step.outgoing) for step in steps) <= 16
 
 

@@ -1,5 +1,6 @@
 """Each kind of step is checked to be in the plan, and then against Qiskit."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -10,6 +11,7 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 import blocks
 import tracer
 from blocks.methods.dense import planner, tiles
+from blocks.methods.target import CPU, targeting
 from tests.oracles import assert_same, finite_differences, sample
 
 # By Qiskit's name for each, with the controls first.
@@ -124,9 +126,9 @@ def test_two_qubit_gates_through_cnots(plans, monkeypatch):
 
 
 @pytest.mark.parametrize(("nqubits", "start", "count"), [(7, 0, 60), (8, 0b10110001, 60), (10, 0b1000000110, 4)])
-def test_the_first_steps_from_a_basis_state_make_a_product(nqubits, start, count, plans, monkeypatch):
-    monkeypatch.setattr(planner, "_FEWEST_FOR_OPENING", 0)
-    assert_like_qiskit(nqubits, lambda x: scattered(nqubits, x, count), start, pipeline="fuse-gates{width=3}")
+def test_the_first_steps_from_a_basis_state_make_a_product(nqubits, start, count, plans):
+    with targeting(dataclasses.replace(CPU, fewest_for_opening=0)):
+        assert_like_qiskit(nqubits, lambda x: scattered(nqubits, x, count), start, pipeline="fuse-gates{width=3}")
     assert sorted(qubit for step in plans[0].steps for qubit in step.fresh) == list(range(nqubits))
 
 
@@ -134,11 +136,9 @@ def test_the_first_steps_from_a_basis_state_make_a_product(nqubits, start, count
 def tiled(monkeypatch):
     """The shapes of the tiled states. Small ones are tiled too."""
     found, times_rows = [], tiles.times_rows
-    monkeypatch.setattr(tiles, "_SMALLEST_STATE_BYTES", 0)
-    monkeypatch.setattr(tiles, "_COLUMN_BITS", 3)
     monkeypatch.setattr(tiles, "times_rows", lambda *pair: found.append(pair[0].shape) or times_rows(*pair))
-    monkeypatch.setattr(tracer, "platform", lambda: "cpu")
-    return found
+    with targeting(dataclasses.replace(CPU, smallest_tiled_bytes=0, tile_column_bits=3)):
+        yield found
 
 
 @pytest.mark.parametrize(

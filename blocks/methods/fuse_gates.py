@@ -21,6 +21,6 @@ class FuseGates(tracer.TracingPass):
             raise ValueError(f"the width of fuse-gates is from 1 to 8, or 0 to choose by cost, not {self.width!r}")
 
 
-def active_width() -> int | None:
-    """The width of the pass, if the current trace's pipeline has it."""
-    return next((step.width for step in tracer.tracing_passes() or () if isinstance(step, FuseGates)), None)
+def active_fusion() -> FuseGates | None:
+    """The pass, if the current trace's pipeline has it."""
+    return next((step for step in tracer.tracing_passes() or () if isinstance(step, FuseGates)), None)

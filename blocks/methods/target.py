@@ -1,0 +1,188 @@
+"""The costs and thresholds that tune the methods, in one record for each platform.
+
+They decide only how fast a result comes. Code reads the record with `active_target`, once and outside its inner loops.
+"""
+
+import contextlib
+import contextvars
+import dataclasses
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import tracer
+
+
+class ByWidth(NamedTuple):
+    """A cost for each count of qubits from `first` up. Beyond the last, it doubles with each qubit."""
+
+    first: int
+    costs: tuple[float, ...]
+
+    @property
+    def widths(self) -> range:
+        return range(self.first, self.first + len(self.costs))
+
+    def at(self, width: int) -> float:
+        nearest = min(max(width - self.first, 0), len(self.costs) - 1)
+        return float(self.costs[nearest] * 2 ** max(width - self.first - nearest, 0))
+
+
+class TurnCost(NamedTuple):
+    """The time of one turn of a sector's loop: a fixed part, and a part for each amplitude."""
+
+    fixed: float
+    amplitude: float
+
+    def of(self, count: int) -> float:
+        return self.fixed + self.amplitude * count
+
+
+class Costs(NamedTuple):
+    """Times in nanoseconds, for an energy and its gradient in complex128."""
+
+    step: float  # the fixed part of a dense step
+    amplitude: ByWidth  # each amplitude in a dense step, by the step's width
+    slice: ByWidth  # one slice of a product of matrices, by its width
+    factor: float  # the fixed part of each slice of a batch's longest product
+    whole_turn: TurnCost  # a turn on all of a sector
+    listed_turn: TurnCost  # a turn on a list of a sector's amplitudes
+
+    def of_step(self, nqubits: int, width: int) -> float:
+        return self.step + self.amplitude.at(width) * 2.0**nqubits
+
+    def of_width(self, nqubits: int, width: int) -> float:
+        """The time of a step together with that of making a typical matrix for it."""
+        return self.of_step(nqubits, width) + 3 * self.slice.at(width)
+
+    def for_real(self) -> "Costs":
+        """A real matrix on one more qubit is as large as a complex one in real form, and the state is half the size."""
+        amplitude = tuple(0.7 * self.amplitude.at(width - 1) for width in self.amplitude.widths)
+        slices = tuple(cost / 3 for cost in self.slice.costs)
+        return self._replace(
+            amplitude=self.amplitude._replace(costs=amplitude), slice=self.slice._replace(costs=slices)
+        )
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Target:
+    """How to simulate on one platform. It is hashable, so it can be part of a key. The defaults are for a CPU."""
+
+    costs: Costs
+
+    # Outside a trace, a job is compiled once its amplitudes times its gates exceed this.
+    largest_plain: int = 1 << 27
+    # For that count, a Pauli word is as slow as this many gates, and a time evolution as this many products with H.
+    gates_in_a_word: int = 4
+    products_in_an_evolution: int = 20
+    # The matrix of a shorter circuit is made gate by gate, which reads better in a dump.
+    fewest_fused_in_a_matrix: int = 16
+
+    # A table of indices is a constant of the program for a state of up to this many amplitudes.
+    largest_precomputed: int = 256
+    # `vmap` takes its batch in chunks of this many bytes. A CPU is fastest on a chunk that stays in its cache.
+    batch_bytes: int = 1 << 21
+    # Whether `vmap` may batch steps that are small products. A CPU is faster on them one state at a time.
+    batches_small_products: bool = False
+
+    # A gate on more qubits than this is not fused, unless it is a Pauli rotation.
+    widest_gate: int = 6
+    # A controlled gate or a Pauli rotation on more qubits than this does not become one matrix.
+    widest_expanded: int = 3
+    # Neighbouring wide rotations share their CNOTs while they fold onto this many qubits.
+    widest_folded: int = 4
+
+    # The scheduler looks this many runs ahead for each qubit, and keeps this many sets of qubits in its beam search.
+    lookahead_per_qubit: int = 12
+    beam: int = 12
+    most_nodes_in_a_run: int = 16
+    # Strategies are compared on this many runs from the middle of a longer circuit.
+    sampled_runs: int = 600
+    # On fewer qubits, the ops that a step of phases or an opening adds take as long as the steps that it saves.
+    fewest_for_phases: int = 9
+    fewest_for_opening: int = 17
+    # A step of phases takes as long as this many steps with a matrix.
+    steps_in_phases: float = 3.5
+
+    # A product of matrices is split into several beyond this many slices.
+    longest_product: int = 64
+    # A product of more slices than this is a loop.
+    longest_unrolled: int = 4
+    # From this side up, XLA's matrix product beats a fused multiply and sum.
+    smallest_dot: int = 16
+    # While the qubits of the state and of a step add up to no more than this, the step is a multiply and a sum.
+    largest_small_product: int = 9
+    # The latest step's qubits go above this many idle ones, so a transposed state is gathered in whole cache lines.
+    line_bits: int = 3
+    # Steps that can be undone get a loop of their own, between others, once storing their states would take this much.
+    most_stored_bytes: int = 1 << 25
+
+    # A transposed state of at least this many bytes is held as tiles, which threads share out. None means never.
+    smallest_tiled_bytes: int | None = 1 << 20
+    # A tile has two to this power columns.
+    tile_column_bits: int = 7
+    # The product of a tile and a matrix of up to this side is written out as a sum.
+    largest_written_out: int = 16
+
+    # A sector has at most this many basis states, and its tables at most this many entries.
+    most_sector_states: int = 1 << 20
+    largest_sector_tables: int = 1 << 25
+    # Tables of the whole sector with more entries than this are not made where most of them would be idle.
+    largest_idle_tables: int = 1 << 24
+    # This many rotations of one or two qubits would share a dense step.
+    narrow_moves_in_a_step: int = 5
+    # An operator's tables take longer to make than to use beyond this many basis states times sets of flipped qubits.
+    most_lookups: int = 1 << 26
+
+    # Passes of Pauli words share one loop over the state: this many, or more while they come to so few amplitudes.
+    passes_at_once: int = 8
+    amplitudes_at_once: int = 1 << 14
+    # With more words than this in a pass, their signs are summed by a matrix product, whose result takes memory.
+    most_words_inline: int = 2
+
+
+CPU = Target(
+    Costs(
+        step=1500,
+        amplitude=ByWidth(2, (3.4, 3.1, 4.4, 7.2)),
+        slice=ByWidth(1, (50, 300, 900, 5500, 20000)),
+        factor=2000,
+        whole_turn=TurnCost(300, 3.5),
+        listed_turn=TurnCost(825, 8.75),
+    )
+)
+GPU = Target(
+    # These are calculated from the bandwidth, arithmetic rate and launch time of a data-centre GPU, and not measured.
+    Costs(
+        step=40000,
+        amplitude=ByWidth(2, (0.09, 0.09, 0.09, 0.1, 0.15)),
+        slice=ByWidth(1, (1, 1, 5, 20, 100, 500)),
+        factor=30000,
+        whole_turn=TurnCost(25000, 0.05),
+        listed_turn=TurnCost(35000, 0.1),
+    ),
+    batch_bytes=1 << 32,
+    batches_small_products=True,
+    smallest_tiled_bytes=None,
+)
+
+_given: contextvars.ContextVar[Target | None] = contextvars.ContextVar("target", default=None)
+
+
+def target_of(platform: str) -> Target:
+    """Any accelerator is taken to be like a GPU."""
+    return CPU if platform == "cpu" else GPU
+
+
+def active_target() -> Target:
+    """The record given to `targeting`, or else that of the trace's platform. Outside a trace, NumPy runs on the CPU."""
+    return _given.get() or (target_of(tracer.platform()) if tracer.is_tracing() else CPU)
+
+
+@contextlib.contextmanager
+def targeting(target: Target) -> Iterator[None]:
+    """A context in which the methods follow `target`. Functions that are compiled already stay as they are."""
+    token = _given.set(target)
+    try:
+        yield
+    finally:
+        _given.reset(token)
