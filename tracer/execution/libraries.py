@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import jax
 import numpy as np
@@ -21,7 +21,11 @@ def load_for(module: ir.Module) -> None:
     """A module from a file was lowered by another process, so this one may not have set up what it calls."""
     if editing.calls_python(module):
         raise ModuleError("the module calls back into the Python process that made it, so it cannot run here")
-    targets = editing.custom_call_targets(module)
+    load_targets(editing.custom_call_targets(module))
+
+
+def load_targets(targets: Collection[str]) -> None:
+    """Set up the libraries that serve these custom calls."""
     for prefix, platform in _LOADED_LATE.items():
         if any(target.startswith(prefix) for target in targets):
             _load(platform)
