@@ -15,7 +15,7 @@ import platformdirs
 _FOLDER_VARIABLE, _SIZE_VARIABLE = "HLO_TRACER_CACHE", "HLO_TRACER_CACHE_SIZE"
 _OFF = {"off", "0", "false", "no", "none"}
 _DEFAULT_SIZE, _LARGEST_ENTRY = 1e9, 64e6  # bytes
-_MOST_ENTRIES = 2000  # each write lists the folder, which must stay quicker than compiling
+_MOST_ENTRIES = 1000  # each write lists the folder, which must stay quicker than compiling
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 # The user may name a folder that holds other files, so only entries and their drafts are ever removed.
 _OWN_FILE = re.compile(r"[0-9a-f]{64}\.xla(\.\w+\.partial)?")

@@ -8,7 +8,7 @@ import pickle
 import re
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jaxlib.utils
@@ -34,11 +34,12 @@ def load(key: str, device: Any) -> jax.stages.Compiled | None:
             if entry := folder.read(name):
                 # JAX's own format is a pickle of machine code, so the only defence is the folder's: it returns
                 # nothing that is damaged, or that another user could have written.
-                is_on_twin, custom_calls, serialized = pickle.loads(entry)
+                is_on_twin, custom_calls, (code, in_tree, out_tree) = pickle.loads(entry)
                 target = xla_tuning.synchronous_twin(device) if is_on_twin else target
                 libraries.load_targets(custom_calls)
                 with jax_settings(), _without_xla_logs():
-                    return serialize_executable.deserialize_and_load(*serialized, target.client, [target])
+                    loaded = serialize_executable.deserialize_and_load(code, in_tree, out_tree, target.client, [target])
+                return cast(jax.stages.Compiled, loaded)
     return None
 
 
