@@ -75,7 +75,7 @@ from blocks.passes.circuit import Circuit, CircuitPass
 from blocks.passes.decompose import Decompose
 from blocks.passes.merge_rotations import MergeRotations
 from blocks.passes.rules import RULES, rule
-from blocks.passes.running import transform
+from blocks.passes.transforming import transform
 from blocks.simulator.application import apply
 from blocks.simulator.checked_blocks import kraus, mixed_unitary, projector, reflect, rot
 from blocks.simulator.expectation import expect

@@ -14,7 +14,7 @@ from blocks.circuits.leaves import placed_leaves
 from blocks.interop.qiskit_import import from_qiskit
 from blocks.interop.qiskit_names import qiskit
 from blocks.passes.decompose import Decompose
-from blocks.passes.running import transform
+from blocks.passes.transforming import transform
 
 # Gates of each standard library. Qiskit's writers would define any other, and lose the phase of its definition.
 _SHARED = ["id", "x", "y", "z", "h", "s", "sdg", "t", "tdg", "rx", "ry", "rz", "cx", "cy", "cz", "ch", "crz", "ccx"]

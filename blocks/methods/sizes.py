@@ -8,7 +8,7 @@ import numpy as np
 import tracer
 
 MOST_QUBITS = 62  # an index is an int64
-# The base 2 logarithm of the elements, for each qubit.
+# The bits that each qubit adds to the index of an element.
 _BITS = {"state": 1, "density matrix": 2, "matrix": 2, "superoperator": 4}
 
 
@@ -17,7 +17,7 @@ def kind_of_state(is_mixed: bool) -> str:
 
 
 def require_index(kind: str, nqubits: int, dtype: Any = complex) -> None:
-    """This holds even for a state that is only ever kept in a sector, and on any machine."""
+    """Refuse what has more elements than an index can count, even if it would only ever be kept in a sector."""
     if (bits := _BITS[kind] * nqubits) > MOST_QUBITS:
         raise tracer.MemoryLimitError(
             f"a {kind} of {nqubits} qubits needs 2^{bits + np.dtype(dtype).itemsize.bit_length() - 1} bytes: "
@@ -26,7 +26,11 @@ def require_index(kind: str, nqubits: int, dtype: Any = complex) -> None:
 
 
 def require_room(kind: str, nqubits: int, dtype: Any, batch: tuple[int, ...] = (), plain_copies: int = 2) -> None:
-    """Nearly any use of an array in NumPy makes a second. A compiled program's copies are counted by XLA."""
+    """Refuse what memory cannot hold.
+
+    Outside a trace there must be room for `plain_copies` of it, since nearly any use in NumPy makes a second array.
+    XLA counts the copies in a compiled program.
+    """
     require_index(kind, nqubits, dtype)
     count = math.prod(batch)
     what = f"a {kind} of {nqubits} qubits" + (f", in a batch of {count:,}," if batch else "")

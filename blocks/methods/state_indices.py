@@ -1,4 +1,7 @@
-"""Indices into a state, as a table for their high bits and one for their low bits so that none is state-sized."""
+"""Indices into a state.
+
+A table of every index would be as large as the state. So there is one table for the high bits and one for the low bits.
+"""
 
 from typing import Any
 
@@ -15,17 +18,18 @@ def index_dtype(size: int) -> Any:
 
 
 def low_count(size: int) -> int:
+    """The count of values that the low half of an index's bits can take."""
     return 1 << (size.bit_length() - 1) // 2
 
 
 def halves(size: int) -> tuple[Array, Array]:
-    """Index i is the sum of an element of each, in row-major order."""
+    """The tables `high` and `low`, such that `(high[:, None] + low).ravel()` counts from 0 up to `size`."""
     low, dtype = low_count(size), index_dtype(size)
     return np.arange(0, size, low, dtype=dtype), np.arange(low, dtype=dtype)
 
 
 def kept_small(table: Array, size: int) -> Array:
-    """Keep what follows from a table from becoming a constant the size of a large state."""
+    """The table, marked so that nothing the size of a large state is computed from it while compiling."""
     return tracer.unfolded(table) if size > active_target().largest_precomputed else table
 
 

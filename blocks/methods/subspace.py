@@ -1,4 +1,7 @@
-"""Sums of Pauli words as sparse matrices on some sorted basis states."""
+"""Sums of Pauli words as sparse matrices on a basis, which is a sorted array of the indices of some basis states.
+
+Words that flip the same qubits have their elements in the same places, so they are handled together as a group.
+"""
 
 import collections
 from collections.abc import Sequence
@@ -11,10 +14,11 @@ from blocks.circuits.block import Block, checked
 from blocks.circuits.paulis import ROUNDING, Term
 from blocks.circuits.values import Array
 
-Groups = Sequence[Sequence[Term]]  # of words that flip the same qubits
+Groups = Sequence[Sequence[Term]]
 
 
 def numbers_by_flips(terms: Sequence[Term]) -> dict[int, list[int]]:
+    """For each mask of flipped qubits, the places in `terms` of the words that have it."""
     numbers = collections.defaultdict(list)
     for number, term in enumerate(terms):
         numbers[term.x].append(number)
@@ -22,12 +26,13 @@ def numbers_by_flips(terms: Sequence[Term]) -> dict[int, list[int]]:
 
 
 def grouped(terms: Sequence[Term]) -> Groups:
+    """The terms in groups. An empty sum gives one group, with a weight of 0."""
     terms = terms or [Term(0, 0, 0)]
     return [[terms[number] for number in numbers] for numbers in numbers_by_flips(terms).values()]
 
 
 def by_flips(operator: Block, role: str) -> Groups:
-    """The words of a Hermitian operator."""
+    """The groups of a Hermitian operator. `role` names the operator in the error for any other."""
     terms = paulis.pauli_terms(checked(operator))
     if terms is None or not paulis.has_real_weights(terms):
         raise ValueError(f"{role} must be a sum of Pauli words with real weights")
@@ -35,7 +40,7 @@ def by_flips(operator: Block, role: str) -> Groups:
 
 
 def _elements(group: Sequence[Term], states: Array) -> Array:
-    """The group takes ψ to `elements * ψ[states ^ x]`."""
+    """One number for each state, such that the group takes ψ to `elements * ψ[states ^ x]` on those states."""
     weights: Array = np.array([weight * paulis.row_phase(x, z) for x, z, weight, _ in group])
     weights = weights if weights.imag.any() else weights.real
     values = sum(weight * paulis.signs(term.z, states) for weight, term in zip(weights, group))
@@ -73,12 +78,12 @@ def entries(group: Sequence[Term], basis: Array) -> tuple[Array, Array, Array]:
 
 
 def all_entries(groups: Groups, basis: Array) -> tuple[Array, ...]:
-    """The values are real if they can be."""
+    """The rows, columns and values of all the groups together. The values are real if they can be."""
     return tuple(map(np.concatenate, zip(*(entries(group, basis) for group in groups or grouped([])))))
 
 
 def sparse_matrix(groups: Groups, basis: Array) -> Any:
-    """In SciPy's CSR form."""
+    """The matrix of the groups on the basis, in SciPy's CSR form."""
     import scipy.sparse
 
     rows, columns, values = all_entries(groups, basis)
@@ -86,7 +91,7 @@ def sparse_matrix(groups: Groups, basis: Array) -> Any:
 
 
 def by_rows(size: int, rows: Array, *arrays: Array) -> list[Array]:
-    """Each array, which has one item for each element, as a table by row that is padded with zeros."""
+    """Arrays with one item for each element, as tables of shape (size, most elements in a row), padded with zeros."""
     counts, order = np.bincount(rows, minlength=size), np.argsort(rows, kind="stable")
     is_stored = np.arange(counts.max(initial=1)) < counts[:, None]
     tables = [np.zeros(is_stored.shape, array.dtype) for array in arrays]

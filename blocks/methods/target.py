@@ -74,6 +74,8 @@ class Target:
     # For that count, a Pauli word is as slow as this many gates, and a time evolution as this many products with H.
     gates_in_a_word: int = 4
     products_in_an_evolution: int = 20
+    # Outside a trace, a state is worked out before more is applied to it once this many gates are waiting.
+    most_waiting_gates: int = 2048
     # The matrix of a shorter circuit is made gate by gate, which reads better in a dump.
     fewest_fused_in_a_matrix: int = 16
 

@@ -39,7 +39,7 @@ class Circuit:
 
 
 def flattened(leaves: Iterable[Placed]) -> Iterator[Placed]:
-    """With a plain phase as a gate, and with the controls of a condition moved inside it."""
+    """The leaves as passes see them: a weight that is a plain phase is a gate, and a condition holds its controls."""
     for leaf in weights_apart(leaves, structure.is_phase):
         block, qubits, controls = leaf
         if isinstance(block, Scale) and structure.is_phase(block.weight):

@@ -16,19 +16,22 @@ from blocks.circuits.parametrised import Kind, Parametrised
 
 # Gates that commute qubit by qubit are passed at any distance. This many others are tested on each qubit.
 _MOST_TESTED = 32
+# Two gates are not tested if their commutator would take more products of Pauli words than this.
 _MOST_PRODUCTS = 1024
 
 
 @dataclass(slots=True, eq=False)
 class Entry:
+    """An operation and its place in the circuit. A pass removes it by clearing `is_live`."""
+
     leaf: Placed
     place: int
     is_live: bool = True
-    data: Any = None  # the pass's own
+    data: Any = None  # a pass may keep anything here
 
 
 class History:
-    """The operations so far."""
+    """The operations that a pass has seen so far, indexed by a key of its choice and by the qubits that they are on."""
 
     def __init__(self) -> None:
         self._entries: list[Entry] = []
@@ -78,7 +81,7 @@ def _bases(leaf: Placed) -> Iterator[tuple[int, str]]:
 
 
 def _commute(a: Placed, b: Placed) -> bool:
-    """Whether they are known to, at any angles."""
+    """Whether the two gates are known to commute at any angles."""
     qubits = list(dict.fromkeys(a.wires + b.wires))
     forms = [_form(leaf, qubits) for leaf in (a, b)]
     return None not in forms and _forms_commute(*forms)
@@ -111,7 +114,7 @@ def is_additive(block: Block) -> TypeGuard[Parametrised]:
 
 
 def site(leaf: Placed) -> Hashable:
-    """Equal for gates that are the same but for their angles, however their symmetric qubits are listed."""
+    """A key that gates share if they differ only in their angles, or in the order of their symmetric qubits."""
     block, qubits, controls = named.canonical(leaf)
     what = getattr(block, "kind", block)
     if what is named.Z or what is named.shift:

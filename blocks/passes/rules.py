@@ -31,10 +31,11 @@ class Rule:
 
     name: str
     body: Callable[[Any, int], Block | None]
-    # What dumps show the rule for.
+    # The gate that a dump shows the rule on.
     example: Placed
 
     def applied(self, leaf: Placed) -> list[Placed] | None:
+        """The leaves that replace `leaf`, or None if the rule is not for it."""
         gate, qubits, controls = leaf
         body = self.body(gate, len(controls))
         if body is None:
@@ -54,6 +55,7 @@ class Rule:
         return self.name
 
     def check(self, leaves: Sequence[Placed]) -> None:
+        """Raise unless the rule keeps the matrix of each of these gates, global phase included."""
         for leaf in leaves:
             nqubits = len(leaf.wires)
             sides = [leaf], self.applied(leaf) or []
@@ -77,7 +79,7 @@ def _samples(gate: Kind | ConstantGate) -> list[Block]:
 
 
 def placed(gate: Block, count: int = 0) -> Placed:
-    """On the lowest qubits, above its controls."""
+    """The gate under `count` controls, which are on the lowest qubits."""
     return Placed(gate, tuple(range(count, count + gate.nqubits)), tuple((qubit, 1) for qubit in range(count)))
 
 

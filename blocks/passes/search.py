@@ -24,7 +24,7 @@ class _Edge(NamedTuple):
 
 
 def node_of(leaf: Placed) -> Hashable:
-    """A gate but for its angles and qubits, and its count of controls."""
+    """The gate's node in the search: its kind and its count of controls, without its angles and qubits."""
     block = leaf.block
     what: Any = (
         block.kind if isinstance(block, Parametrised) else block if isinstance(block, ConstantGate) else type(block)
@@ -33,7 +33,7 @@ def node_of(leaf: Placed) -> Hashable:
 
 
 def normalised(leaves: Iterable[Placed]) -> Iterator[Placed]:
-    """With X gates round the controls that are on 0."""
+    """The leaves with every control on 1. A control that was on 0 gets an X gate on each side."""
     for leaf in map(named.canonical, leaves):
         flips = [Placed(named.X, (qubit,)) for qubit, value in leaf.controls if not value]
         yield from flips

@@ -62,7 +62,7 @@ def _operators(given: Iterable[Any]) -> list[Block]:
 
 
 def _preserves_trace(operators: Sequence[Block]) -> bool:
-    """As far as plain numbers show."""
+    """Whether the sum of K†K is the identity. Operators with traced values are taken on trust."""
     total = Add(block.adjoint() @ block for block in operators)
     return structure.has_traced_values(total) or properties.are_equal(total, Chain([], total.nqubits), channels.SLACK)
 

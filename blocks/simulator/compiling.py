@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import tracer
-from blocks.circuits.block import Placed
+from blocks.circuits.block import Block, Placed
 from blocks.circuits.exponentials import TimeEvolution
 from blocks.circuits.gates import Gate
 from blocks.circuits.trees import walk
@@ -15,24 +15,23 @@ R = TypeVar("R")
 
 
 def gates_in(leaves: Sequence[Placed]) -> int:
-    target = active_target()
+    """The count of gates that would take NumPy about as long as the leaves do."""
+    return sum(_gates_in(leaf.block) for leaf in leaves)
 
-    def of(leaf: Placed) -> int:
-        if isinstance(leaf.block, TimeEvolution):
-            return target.products_in_an_evolution * of(leaf._replace(block=leaf.block.hamiltonian))
-        return (
-            1
-            if isinstance(leaf.block, Gate)
-            else sum(target.gates_in_a_word for b in walk(leaf.block) if not b.children())
-        )
 
-    return sum(map(of, leaves))
+def _gates_in(block: Block) -> int:
+    if isinstance(block, Gate):
+        return 1
+    if isinstance(block, TimeEvolution):
+        return active_target().products_in_an_evolution * _gates_in(block.hamiltonian)
+    return active_target().gates_in_a_word * sum(not part.children() for part in walk(block))
 
 
 def is_worth_compiling(gates: Callable[[], int], nqubits: int) -> bool:
-    """`gates` counts them, which a trace need not wait for."""
+    """`gates` gives the count of gates. It is a function so that a trace, which has no choice, need not count."""
     return not tracer.is_tracing() and gates() << nqubits > active_target().largest_plain
 
 
 def run(gates: Callable[[], int], nqubits: int, function: Callable[..., R], *arrays: Array) -> R:
+    """`function(*arrays)`, compiled if that is worth it."""
     return (tracer.jit(function) if is_worth_compiling(gates, nqubits) else function)(*arrays)

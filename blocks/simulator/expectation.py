@@ -11,11 +11,8 @@ from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
 from blocks.methods import choose
-from blocks.methods.method import Amplitudes, Job
-from blocks.methods.sector import observable
-from blocks.methods.target import active_target
 from blocks.methods.vectors import pauli_passes, pauli_sums
-from blocks.simulator import compiling, randomness, single_precision
+from blocks.simulator import randomness, single_precision
 from blocks.simulator.state import State, checked_state, over_batch
 
 _ZERO = [Term(0, 0, 0)]
@@ -54,24 +51,17 @@ def expect(op: Block | Iterable[Block], state: State, shots: int | None = None, 
 
 
 def _exact(op: Block, terms: list[Term] | None, state: State) -> Array:
+    """`terms` is None for an operator that is no sum of Pauli words, which is then applied to the state."""
     if terms is None:
         on_rows = [leaf.shifted(state.nqubits * state.is_mixed) for leaf in placed_leaves(op)]
         image = choose.image(on_rows, state.flat())
         value = np.sum(image[:: (1 << state.nqubits) + 1]) if state.is_mixed else np.vdot(state.flat(), image)
         return value.real if structure.shows_hermitian(op) else value
-    terms = terms or _ZERO
-    job = Job(state.amplitudes(), (), state.nqubits, state.dtype, state.is_mixed)
-    if state.is_mixed or (job.start.basis is not None and observable.suits(terms, job.start.basis)):
-        return choose.expectation(job, terms).value
-    return compiling.run(
-        lambda: active_target().gates_in_a_word * len(terms),
-        state.nqubits,
-        lambda vector: choose.expectation(job._replace(start=Amplitudes(vector)), terms).value,
-        state.flat(),
-    )
+    return state.expectation(terms or _ZERO)
 
 
 def _word_by_word(sums: Sequence[list[Term]], state: State, shots: int | None, seed: Array | None) -> Array:
+    """The expectation of each sum, from that of each distinct word among them all."""
     terms = [term for part in sums for term in part]
     words = {word: place for place, word in enumerate(dict.fromkeys([Term(0, 0), *(Term(*t[:2]) for t in terms)]))}
     means = (pauli_passes.traces if state.is_mixed else pauli_sums.expectations)(list(words), state.flat())

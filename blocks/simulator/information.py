@@ -17,6 +17,7 @@ from blocks.simulator.state import DensityMatrix, State, checked_state, mixed, o
 
 
 def _reduced(state: State, kept: Qubits) -> Array:
+    """The density matrix of the kept qubits, with the axes of a batch first."""
     sizes.require_room("density matrix", len(kept), state.dtype, state.batch_shape, plain_copies=1)
     if isinstance(state, DensityMatrix):
         return np.einsum("...aibi->...ab", by_qubits(by_qubits(state.elements(), kept), kept, -3))
@@ -36,7 +37,7 @@ def partial_trace(state: State, qubits: Locations) -> DensityMatrix:
 
 
 def _significant(eigenvalues: Array) -> Array:
-    """Whether each is above what rounding leaves of a zero."""
+    """Whether each eigenvalue is larger than a zero could have become by rounding."""
     return eigenvalues > 4 * len(eigenvalues) ** 0.5 * np.finfo(eigenvalues.dtype).eps * eigenvalues.max()
 
 
@@ -59,7 +60,7 @@ def _check_pair(a: State, b: State) -> None:
 
 
 def _root(square: Array) -> Array:
-    """With a derivative of 0 at 0, as the absolute value has."""
+    """The square root, with a derivative of 0 at 0, as the absolute value has."""
     return np.where(square > 0, np.sqrt(np.where(square > 0, square, 1)), 0 * square)[()]
 
 
@@ -79,7 +80,10 @@ def fidelity(a: State, b: State) -> Array:
 
 
 def _uhlmann_parts(a: Any, b: Any) -> tuple[Any, list[Any]]:
-    """The fidelity, and its gradient in each matrix. Those of eigenvectors are infinite where eigenvalues repeat."""
+    """The fidelity, and its gradient in each matrix.
+
+    The gradient is written out because the derivatives of eigenvectors are infinite where eigenvalues repeat.
+    """
 
     def factor(matrix: Any) -> Any:
         values, vectors = jnp.linalg.eigh(matrix)

@@ -15,7 +15,7 @@ from blocks.methods import choose, sizes, subspace
 from blocks.methods.target import active_target
 from blocks.methods.vectors import linear_maps
 from blocks.methods.vectors.whole_state import doubled
-from blocks.passes.running import after_active_passes
+from blocks.passes.transforming import after_active_passes
 from blocks.simulator import compiling
 from blocks.simulator.preparation import complex_dtype
 from blocks.simulator.state import DensityMatrix, State

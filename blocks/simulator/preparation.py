@@ -32,7 +32,7 @@ def _even_over(nqubits: int, basis: list[int], dtype: Any) -> State:
 
 
 def _normalised(state: State) -> State:
-    """Double precision has no use for the mark, and so does not spend time on following it through a circuit."""
+    """Mark the state as having norm 1. Only single precision needs that, so only it follows the mark through gates."""
     state.is_normalised = state.dtype == np.complex64
     return state
 
@@ -71,7 +71,7 @@ def ghz_state(nqubits: int, dtype: Any = np.complex128) -> State:
 
 
 def random_state(nqubits: int, seed: Any = None, dtype: Any = np.complex128, batch: int | None = None) -> State:
-    """From the Haar measure."""
+    """A state that is drawn from the Haar measure, or a batch of them."""
     shape = (_size(nqubits, dtype),) if batch is None else (operator.index(batch), _size(nqubits, dtype))
     if shape[0] < 0:
         raise ValueError(f"a batch cannot have {batch} states")

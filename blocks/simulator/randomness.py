@@ -12,7 +12,7 @@ from blocks.circuits.values import Array
 
 
 def seeds(seed: Any, shape: tuple[int, ...] = ()) -> Array:
-    """A user's seed as a uint64, or as independent ones in this shape."""
+    """A user's seed as a uint64, or with a shape, an array of independent seeds that follow from it."""
     if seed is None and tracer.is_tracing():
         raise tracer.TraceError(
             "a compiled function needs a seed, or each call would draw the same numbers. Pass one in as an argument: "
@@ -58,7 +58,7 @@ def complex_normal(seed: Array, shape: tuple[int, ...]) -> Array:
 
 
 def choice(seed: Array, weights: Array, count: int) -> Array:
-    """Indices, drawn in proportion to the weights."""
+    """Draw `count` indices, in proportion to the weights."""
     return tracer.jax_call(_choice, seed, weights, count)
 
 

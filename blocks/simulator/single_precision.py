@@ -29,7 +29,7 @@ class Constants(NamedTuple):
     is_dominant: bool
 
     def added_to(self, rest: Array, state: State, is_one: bool) -> Array:
-        """`rest` has the expectations of the other terms, with the axes of a batch first."""
+        """The whole expectations, from `rest`: those of the other terms, with the axes of a batch first."""
         norm: Array = np.float64(1) if state.is_normalised else _squared_norm(state)
         total = rest + (self.weights[0] * norm if is_one else self.weights * norm[..., None])
         return total if self.is_dominant else total.astype(np.complex64 if total.dtype.kind == "c" else np.float32)
@@ -46,7 +46,11 @@ def without_constants(ops: Sequence[Block], sums: Sequence[Terms]) -> tuple[list
 
 
 def _split(op: Block, terms: Terms) -> tuple[Block, Terms, list[Term], float]:
-    """The rest as a block and as terms, of which only the terms count if it has any; the constants; the rest's size."""
+    """Take the constant terms out of an operator.
+
+    The results are the rest as a block, the rest as terms, the constants, and the sum of the rest's absolute weights.
+    Where the rest has terms, those stand for it and the block is not used.
+    """
     if terms is not None:
         rest = [term for term in terms if term.x or term.z]
         return op, rest, [term for term in terms if not (term.x or term.z)], _size(rest)
@@ -66,7 +70,7 @@ def _size(terms: Sequence[Term]) -> float:
 
 
 def _squared_norm(state: State) -> Array:
-    """In double precision, and exactly 1 if it is within rounding of that. Its derivative is the true one."""
+    """The squared norm in double precision, or exactly 1 if it is within rounding of that, with its true derivative."""
     if state.is_mixed:
         norm = np.sum(state.flat()[..., :: (1 << state.nqubits) + 1].real, -1, dtype=float)
     else:

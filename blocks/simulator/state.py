@@ -12,10 +12,12 @@ import tracer
 from blocks.circuits import structure
 from blocks.circuits.block import Block, Placed, checked
 from blocks.circuits.channels import Channel
+from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
 from blocks.methods import sizes
 from blocks.methods.method import Amplitudes, Job
-from blocks.simulator.evolution import evolve
+from blocks.simulator import evolution
+from blocks.simulator.deferred import Deferred
 
 R = TypeVar("R")
 
@@ -23,19 +25,21 @@ R = TypeVar("R")
 class State:
     """An immutable state of `nqubits` qubits, or a batch of them, which can be indexed.
 
-    In a trace it is worked out when it is first needed, so that the engine sees the start and the whole circuit.
+    It is worked out when it is first read, so that a method can be chosen for the start, the gates and the question.
     """
 
     nqubits: int
     dtype: np.dtype[Any]
     is_mixed = False
-    is_normalised = False  # whether how it was made shows that. Only single precision keeps track
-    _values: Array | None = None  # with the axes of a batch first
+    # Whether the way that it was made shows its norm to be 1. Only single precision keeps track of that.
+    is_normalised = False
+    # A state has either `_values`, with the axes of a batch first and perhaps a `_basis`, or else `_deferred`.
+    _values: Array | None = None
     _basis: Array | None = None
-    _earlier: State | None = None
-    _leaves: Sequence[Placed] = ()
-    _outcomes: Mapping[str, Array] = {}  # never written to. A read-only proxy could not be pickled
-    widths: Mapping[str, int] = {}  # the qubits of each outcome
+    _deferred: Deferred | None = None
+    # The outcome of each named measurement, and its count of qubits. The shared empty dicts are never written to.
+    _outcomes: Mapping[str, Array] = {}
+    widths: Mapping[str, int] = {}
 
     def __init__(self, nqubits: int, dtype: Any, values: Array | None, basis: Array | None = None) -> None:
         self.nqubits, self.dtype, self._values, self._basis = nqubits, np.dtype(dtype), values, basis
@@ -50,29 +54,28 @@ class State:
         return () if self._values is None else self._values.shape[:-1]
 
     def holding(self, values: Array | None, outcomes: Mapping[str, Array] | None = None) -> Self:
+        """A state of the same kind with other values, and by default with the same outcomes."""
         state = type(self)(self.nqubits, self.dtype if values is None else values.dtype, values)
         state._outcomes = self._outcomes if outcomes is None else outcomes
         state.widths = self.widths
         return state
 
     def after(self, leaves: Sequence[Placed]) -> Self:
-        state = self.holding(None)
-        state._earlier, state._leaves = self, leaves
+        """The state after linear leaves or noise. This one must not be a batch."""
+        state, earlier = self.holding(None), self._deferred or Amplitudes(self._values, self._basis)
+        state._deferred = Deferred(earlier, leaves, self.nqubits, self.dtype, self.is_mixed)
         state.is_normalised = self.is_normalised and all(_keeps_norm(leaf.block) for leaf in leaves)
-        if not tracer.is_tracing():
-            (state._values, state._basis), state._earlier, state._leaves = state.amplitudes(), None, ()
         return state
 
     def amplitudes(self) -> Amplitudes:
-        state, circuits = self, []
-        while state._earlier is not None and (state._values is None or not tracer.is_in_scope(state._values)):
-            circuits.append(state._leaves)
-            state = state._earlier
-        amplitudes = Amplitudes(state._values, state._basis)
-        if leaves := [leaf for circuit in reversed(circuits) for leaf in circuit]:
-            amplitudes = evolve(Job(amplitudes, leaves, self.nqubits, self.dtype, self.is_mixed))
-            self._values, self._basis = amplitudes
-        return amplitudes
+        """The amplitudes as they are held, which may be on a few basis states only."""
+        return self._deferred.amplitudes() if self._deferred else Amplitudes(self._values, self._basis)
+
+    def expectation(self, terms: Sequence[Term]) -> Array:
+        """The expectation of a sum of Pauli words. The state must not be a batch."""
+        if self._deferred:
+            return self._deferred.expectation(terms)
+        return evolution.expectation(Job(self.amplitudes(), (), self.nqubits, self.dtype, self.is_mixed), terms).value
 
     def is_known_zero(self, qubit: int) -> bool:
         """Whether the qubit is |0⟩ in each basis state of a sparse pure state."""
@@ -105,6 +108,17 @@ class State:
         measured = {"_outcomes": self.outcomes, "widths": dict(self.widths)}
         return {"nqubits": self.nqubits, "dtype": self.dtype, "_values": self.flat(), **measured}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the amplitudes, and not the circuits that lead to them."""
+        values, basis = self.amplitudes()
+        return {**vars(self), "_values": values, "_basis": basis, "_deferred": None}
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def __repr__(self) -> str:
         batch = f", batch {self.batch_shape}" if self.batch_shape else ""
         return f"{type(self).__name__}({self.nqubits} qubits, {self.dtype}{batch})"
@@ -124,6 +138,7 @@ def _keeps_norm(block: Block) -> bool:
 
 
 def mixed(state: State) -> DensityMatrix:
+    """The state as a density matrix."""
     if isinstance(state, DensityMatrix):
         return state
     sizes.require_room("density matrix", state.nqubits, state.dtype, state.batch_shape, plain_copies=1)
@@ -136,6 +151,7 @@ def mixed(state: State) -> DensityMatrix:
 
 
 def checked_state(state: State, block: Block | None = None) -> State:
+    """`state`, once it is seen to be a state that `block` can act on."""
     if not isinstance(state, State):
         raise TypeError(f"expected a state, not {type(state).__name__}: write apply(state, block), expect(op, state)")
     if block is not None and checked(block).nqubits != state.nqubits:

@@ -1,4 +1,4 @@
-"""Applying gates one at a time."""
+"""Applying each gate as one contraction of its matrix with the state, which has an axis for each qubit."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,10 +21,12 @@ class _Tensor(NamedTuple):
     qubits: Qubits
 
     def arranged(self, qubits: Qubits) -> Array:
+        """The elements, with their axes in this order."""
         return np.transpose(self.elements, list(map(self.qubits.index, qubits)))
 
 
 def apply(gates: Sequence[Placed], vector: Array) -> Array:
+    """The vector after the gates. The axes are put back in order only once, at the end."""
     qubits = tuple(reversed(range(len(vector).bit_length() - 1)))
     tensor = _Tensor(vector.reshape((2,) * len(qubits)), qubits)
     for gate in gates:
@@ -42,14 +44,15 @@ def _apply_gate(leaf: Placed, tensor: _Tensor) -> _Tensor:
         on, values = zip(*controls)
         return _multiply(matrices.controlled(gate.matrix(dtype), values), qubits + on, tensor)
     if (word := rotation_word(gate)) and len(qubits) > active_target().widest_expanded:
-        # Any involution rotates as X does, so Rx's matrix has the two coefficients. As elementwise arithmetic, XLA
-        # would fuse a row of such gates into one loop of exponential size.
+        # A rotation about the word P is cos(θ/2) − i sin(θ/2) P, and the first row of Rx's matrix holds those two
+        # numbers. This is a contraction because XLA would fuse a row of elementwise forms into one huge loop.
         both = np.stack([tensor.elements, _apply_word(word, qubits, tensor)])
         return tensor._replace(elements=np.tensordot(matrices.rx(dtype, gate.angles)[0], both, 1))
     return _multiply(gate.matrix(dtype), qubits, tensor)
 
 
 def _multiply(matrix: Array, qubits: Qubits, tensor: _Tensor) -> _Tensor:
+    """The gate's qubits become the first axes, which saves a transpose."""
     order = (*reversed(qubits), *(qubit for qubit in tensor.qubits if qubit not in qubits))
     if len(qubits) == 1:
         return _Tensor(np.tensordot(matrix, tensor.elements, (1, tensor.qubits.index(qubits[0]))), order)
@@ -59,6 +62,7 @@ def _multiply(matrix: Array, qubits: Qubits, tensor: _Tensor) -> _Tensor:
 
 
 def _apply_word(word: str, qubits: Qubits, tensor: _Tensor) -> Array:
+    """X reverses an axis, Z changes the sign of its second half, and Y does both with a phase."""
     elements, ndim = tensor.elements, tensor.elements.ndim
     axes = dict(zip(map(tensor.qubits.index, qubits), word))
     elements = np.flip(elements, tuple(axis for axis, letter in axes.items() if letter != "Z"))
@@ -70,6 +74,7 @@ def _apply_word(word: str, qubits: Qubits, tensor: _Tensor) -> Array:
 
 
 def _apply_where_controls_hold(leaf: Placed, tensor: _Tensor) -> _Tensor:
+    """Apply the bare gate to the slice of the state in which each control has its value."""
     values = dict(leaf.controls)
     index = tuple(values.get(qubit, slice(None)) for qubit in tensor.qubits)
     others = tuple(qubit for qubit in tensor.qubits if qubit not in values)

@@ -15,7 +15,10 @@ _MOST_TERMS = 80
 
 
 class Operator(NamedTuple):
-    """H as functions of `data`, a tree that holds its traced values or else is None, and a vector."""
+    """H, given by its products with a vector.
+
+    `data` is a tree of H's traced values, or None if it has none. Each function takes that and the vector.
+    """
 
     data: Any
     multiply: Callable[[Any, Array], Array]
@@ -26,7 +29,10 @@ class Operator(NamedTuple):
 
 @functools.cache
 def _series(is_unitary: bool, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """For each whole radius r, the coefficients of exp(−i r y), and how many of them matter."""
+    """For each whole radius r, the coefficients of exp(−i r y), and how many of them matter.
+
+    The coefficients are those of the Chebyshev polynomials in y, with the shape (radii, terms).
+    """
     import scipy.special  # which is slow to import
 
     radii, orders = np.arange(1 + (_UNITARY_RADIUS if is_unitary else _RADIUS))[:, None], np.arange(_MOST_TERMS)
@@ -38,6 +44,7 @@ def _series(is_unitary: bool, dtype: np.dtype[Any]) -> tuple[Array, Array]:
 
 
 def evolve(operator: Operator, time: Array, vector: Array) -> Array:
+    """exp(−iHt) times the vector. Its gradient runs the steps again, and so stores none of their states."""
     is_unitary = operator.is_hermitian and not np.iscomplexobj(time)
     table, orders = _series(is_unitary, vector.dtype)
     size = operator.norm_bound * abs(time)
@@ -76,7 +83,8 @@ def evolve(operator: Operator, time: Array, vector: Array) -> Array:
             return None, of_time, steps(operator.multiply_adjoint, None, -np.conj(time), change, count)
 
         def passing_data_on(data: Any, vector: Array) -> Any:
-            """So that the cotangents of the data add up. Reverse mode needs a loop of known length."""
+            """One step that also returns the data, so that the data's cotangents add up over the steps."""
+            # Reverse mode needs a loop of known length, so a traced order gives way to the largest.
             return data, step(operator.multiply, data, time, vector, orders[-1] if tracer.is_traced(order) else order)
 
         def undo(done: Array, carry: Any) -> Any:

@@ -37,13 +37,14 @@ def apply(leaves: Sequence[Placed], vector: Array, apply_inner: Apply | None = N
 
 
 def with_weights_as_gates(leaves: Sequence[Placed]) -> Iterator[Placed]:
-    """A multiple such as `-Z` need not interrupt the engine."""
+    """The leaves with each weight as a gate of its own, so that a multiple such as `-Z` can be fused."""
     for leaf in weights_apart(leaves):
         block = leaf.block
         yield leaf._replace(block=matblock(block.weight * np.eye(2), "weight")) if isinstance(block, Scale) else leaf
 
 
 def _apply_other(leaf: Placed, vector: Array, apply_inner: Apply) -> Array:
+    """Apply a leaf that is no gate to the whole vector, and keep the result where its controls hold."""
     block, qubits, controls = leaf
     image = _image(block, qubits, tracer.asarray(vector), apply_inner).astype(vector.dtype, copy=False)
     if not controls:
@@ -75,12 +76,14 @@ def _image(block: Block, qubits: Qubits, vector: Array, apply_inner: Apply) -> A
 
 
 def _project(onto: Array, qubits: Qubits, vector: Array) -> Array:
+    """Apply |onto⟩⟨onto| to these qubits."""
     rows = np.outer(onto, np.conj(onto) @ by_qubits(vector, qubits))
     order = (*(qubit for qubit in range(len(vector).bit_length() - 1) if qubit not in qubits), *qubits)
     return by_qubits(rows.ravel(), tuple(np.argsort(order).tolist())).ravel()
 
 
 def _operator(block: Block, qubits: Qubits) -> chebyshev.Operator:
+    """A Hamiltonian for `chebyshev`. Its data is the weights of a sum of Pauli words, or else the block itself."""
     data: Any
     adjoint: Any
     if terms := paulis.pauli_terms(block, qubits):
@@ -101,13 +104,13 @@ def _operator(block: Block, qubits: Qubits) -> chebyshev.Operator:
 
 
 def plain_matrix(leaves: Sequence[Placed], nqubits: int) -> Array:
-    """For leaves without traced values, even during a trace."""
+    """The matrix of leaves that hold no traced values, as a NumPy array even during a trace."""
     with tracer.outside_any_trace():
         return matrix(leaves, nqubits, complex)
 
 
 def matrix(leaves: Sequence[Placed], nqubits: int, dtype: Any, apply_leaves: Apply = apply) -> Array:
-    """The columns of the identity are one vector, whose high qubits the leaves act on."""
+    """The matrix of the leaves. The identity is taken as a vector on 2n qubits, and they act on the high n."""
     size = 1 << nqubits
     rows = state_indices.kept_small(np.arange(size), size * size)
     identity = (rows[:, None] == rows).astype(dtype)

@@ -8,7 +8,7 @@ from jax.extend.mlir import ir
 from tracer.ir import editing
 from tracer.passes.base import ModulePass, register_pass
 from tracer.passes.cse import CSE
-from tracer.passes.transposes import boundaries, indices, patterns
+from tracer.passes.transposes import boundaries, index_folding, patterns
 from tracer.passes.transposes.building import CONSTANT, RESHAPE, TRANSPOSE, Rule
 
 
@@ -27,7 +27,7 @@ class CancelTransposes(ModulePass):
         names = {op.name for op in editing.walk(module.operation)}
         rules: dict[str, list[Rule]] = {}
         for table, is_wanted in (
-            (indices.RULES, not names.isdisjoint(indices.CONSUMERS)),
+            (index_folding.RULES, not names.isdisjoint(index_folding.CONSUMERS)),
             (patterns.RULES, TRANSPOSE in names),
             ({RESHAPE: patterns.simplify_reshape}, RESHAPE in names or TRANSPOSE in names),
         ):

@@ -27,6 +27,7 @@ def transform(block: Block, pipeline: Any, report: tracer.Report | None = None) 
 
 
 def after_active_passes(leaves: Sequence[Placed], nqubits: int) -> Sequence[Placed]:
+    """The leaves after the circuit passes in the current trace's pipeline. Outside a trace there are none."""
     passes = [step for step in tracer.tracing_passes() or () if isinstance(step, CircuitPass)]
     return _run(passes, leaves, nqubits, tracer.active_report()) if passes else leaves
 
@@ -52,7 +53,7 @@ def _run(
 
 
 def _run_everywhere(step: CircuitPass, circuit: Circuit) -> Circuit:
-    """On the circuit, and on those inside its sums, multiples and conditions, which may nest to any depth."""
+    """Run the pass on the circuit, and on those inside its sums, multiples and conditions, to any depth."""
     operations_of: dict[int, list[Placed]] = {}
 
     def inner_blocks(block: Block) -> list[Block]:
