@@ -10,7 +10,7 @@ from blocks.circuits import matrices, named
 from blocks.circuits.block import Placed
 from blocks.circuits.composites import qubit_count
 from blocks.circuits.values import Array
-from blocks.methods import sizes
+from blocks.methods import sizes, state_indices
 from blocks.simulator import randomness
 from blocks.simulator.state import DensityMatrix, State, mixed
 
@@ -56,7 +56,9 @@ def product_state(nqubits: int, bits: Any, dtype: Any = np.complex128) -> State:
     tracer.require((bits >= 0) & (bits < size), f"the basis states of {nqubits} qubits count from 0 to {size - 1}")
     if tracer.is_traced(bits):
         sizes.require_room("state", nqubits, dtype)
-        return _normalised(State(nqubits, dtype, bits.matching(size, size - 1, bits).astype(complex_dtype(dtype))))
+        return _normalised(
+            State(nqubits, dtype, state_indices.matching(size, size - 1, bits).astype(complex_dtype(dtype)))
+        )
     return _even_over(nqubits, [bits], dtype)
 
 
