@@ -7,6 +7,7 @@ from tracer.constructs.loops import fori_loop, while_loop
 from tracer.constructs.outline import outline
 from tracer.constructs.scan import scan
 from tracer.constructs.sharded import device_count, exchange, split, take_shards
+from tracer.constructs.shared import gathered, may_share, shared
 from tracer.derivatives.custom import custom_vjp
 from tracer.errors import MemoryLimitError, ModuleError, TraceError, mark_library
 from tracer.execution.compare import compare
@@ -66,6 +67,7 @@ __all__ = [
     "device_count",
     "exchange",
     "fori_loop",
+    "gathered",
     "grad",
     "hessian",
     "hlo_call",
@@ -82,6 +84,7 @@ __all__ = [
     "limit_batch",
     "linear_form",
     "mark_library",
+    "may_share",
     "outline",
     "outside_any_trace",
     "parse_pipeline",
@@ -91,6 +94,7 @@ __all__ = [
     "require_memory",
     "saving",
     "scan",
+    "shared",
     "split",
     "take_shards",
     "to_device",

@@ -12,6 +12,8 @@ from tracer.tracing.array import is_traced, wrap
 from tracer.tracing.frames import Buffer, Value, current_frame, is_tracing
 from tracer.tracing.functions import Function, values_of
 
+_UNKNOWN_TURNS = 20  # a guess, which only decides how soon a program is specialised
+
 
 def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any) -> Any:
     """`while cond_fun(state): state = body_fun(state)`. It has no reverse-mode derivative."""
@@ -26,6 +28,7 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
         return answer if status is None else ops.elementwise("stablehlo.and", (answer, checks.is_clear(status.read())))
 
     def turn(state: Any, _: list[Value]) -> tuple[Any, list[Value]]:
+        current_frame().turns = _UNKNOWN_TURNS
         state = body_fun(state)
         return state, [goes_on(state)]
 
@@ -55,6 +58,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
 
     def turn(state: Any, extra: list[Value]) -> tuple[Any, list[Value]]:
         counter = wrap(extra[0], "number")
+        current_frame().turns = int(upper) - int(lower) if is_counted else _UNKNOWN_TURNS
         if is_counted:
             counter.buffer.origin = extra[0].origin = ("counter", int(lower), int(upper) - 1)
         return body_fun(counter, state), []

@@ -6,7 +6,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 from tracer.captures.snapshot import watched
 from tracer.passes.pipeline import Pipeline, parse
-from tracer.tracing import calls
+from tracer.tracing import calls, sketch
 from tracer.tracing.frames import current_frame, is_tracing
 from tracer.tracing.functions import PLAIN, Function, Traits
 
@@ -56,7 +56,8 @@ def trace_once(
 ) -> tuple[Function, calls.Outcome]:
     """The function for this signature, traced again only if something that it reads has changed."""
     cache = current_frame().program.cache
-    key = (function, name, traits, current_frame().passes, current_frame().mesh(), arguments.node, arguments.specs)
+    context = current_frame().passes, current_frame().mesh(), sketch.open_sketch() is None
+    key = (function, name, traits, context, arguments.node, arguments.specs)
     if key in cache:
         traced, outcome, snapshot = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():

@@ -20,18 +20,29 @@ def scan(
     xs: Any = None,
     length: int | None = None,
     reverse: bool = False,
+    *,
+    count: Any = None,
 ) -> tuple[Any, Any]:
-    """`for x in xs: state, y = f(state, x)`. Gives the last state, and the `y`s stacked."""
+    """`for x in xs: state, y = f(state, x)`. Gives the last state, and the `y`s stacked.
+
+    With `count`, which may be traced, only that many of `xs` are visited, and the other `y`s are zeros. Such a loop has
+    no reverse-mode derivative.
+    """
     inputs, input_node = trees.flatten(xs)
     lengths = {len(leaf) for leaf in inputs} | ({length} if length is not None else set())
     if len(lengths) != 1:
         raise ValueError(f"scan needs one length, from `length` or the first axis of `xs`, and has {sorted(lengths)}")
     length = lengths.pop()
     if not is_tracing():
-        return _plain_scan(f, init, inputs, input_node, length, reverse)
+        used = length if count is None else min(max(count, 0), length)
+        state, stacked = _plain_scan(f, init, inputs, input_node, used, reverse)
+        return state, trees.map_leaves(
+            lambda ys: np.pad(ys, [(0, length - used)] + [(0, 0)] * (ys.ndim - 1)), stacked
+        ) if used < length else stacked
     rows = []
 
     def turn(state: Any, elements: list[Value]) -> tuple[Any, list[Value]]:
+        current_frame().turns = length
         state, row = f(state, trees.unflatten(input_node, list(map(_read_only, elements))))
         leaves, node = trees.flatten(row, trace_ints=True)
         rows.append((node, [operands.value_of(leaf) for leaf in leaves]))
@@ -41,9 +52,12 @@ def scan(
     body = carry.trace_body("scan", turn, [(value.shape[1:], value.dtype) for value in sequences])
     state, (row_node, row) = carry.initial_values(), rows[-1]
     arguments = [*state, *sequences, *(buffer.read() for buffer in body.captured)]
-    loop = _Scan(body, len(state), len(sequences), row, length, reverse)
+    if count is not None:
+        arguments.append(operands.value_of(np.minimum(count, length), ops.INDEX))
+    loop = _Scan(body, len(state), len(sequences), row, length, reverse, count is not None)
     function = trace_function("scan_loop", loop.emit, ops.types_of(arguments), traits=BY_PRODUCT)
-    current_frame().program.replay_rules[function.name] = loop.replay
+    if count is None:
+        current_frame().program.replay_rules[function.name] = loop.replay
     results = body.store(function(arguments))
     return carry.finish(results), trees.unflatten(row_node, list(map(wrap, results[len(state) :])))
 
@@ -72,10 +86,10 @@ class _Scan:
     """
 
     def __init__(
-        self, body: Function, states: int, sequences: int, row: list[Value], length: int, reverse: bool
+        self, body: Function, states: int, sequences: int, row: list[Value], length: int, reverse: bool, has_count: bool
     ) -> None:
         self.body, self.states, self.sequences, self.row = body, states, sequences, row
-        self.length, self.reverse = length, reverse
+        self.length, self.reverse, self.has_count = length, reverse, has_count
 
     def _split(self, arguments: Sequence[Any]) -> tuple[list[Any], list[Any], dict[Buffer, Any]]:
         end = self.states + self.sequences
@@ -91,9 +105,14 @@ class _Scan:
         if not self.length:
             return [*state, *stacked, *(captured[buffer] for buffer in self.body.written)]
 
+        start = ops.constant(0, ops.INDEX)
+        stop = arguments[-1] if self.has_count else ops.constant(self.length, ops.INDEX)
+
         def turn(call: Any, values: list[Value]) -> list[Value]:
             place = values[-1]
-            if self.reverse:
+            if self.reverse and self.has_count:
+                place = ops.elementwise("stablehlo.subtract", (stop, next_count(place)))
+            elif self.reverse:
                 place = ops.elementwise("stablehlo.subtract", (ops.constant(self.length - 1, ops.INDEX), place))
 
             def corner(array: Value) -> list[Value]:
@@ -105,7 +124,6 @@ class _Scan:
             updated = [ops.update_slice(ys, ops.reshape(y, (1, *y.shape)), corner(ys)) for ys, y in rows]
             return [*results[: self.states], *updated, next_count(values[-1])]
 
-        start, stop = ops.constant(0, ops.INDEX), ops.constant(self.length, ops.INDEX)
         final = emit_while(
             self.body, captured, [*state, *stacked, start], lambda v: ops.compare("LT", v[-1], stop), turn
         )

@@ -37,14 +37,13 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
     @functools.wraps(function)
     def of_elements(*elements: Any) -> Any:
         frames.append(current_frame())
-        frames[-1].is_mapped = True
+        frames[-1].is_mapped, frames[-1].turns = True, len(batches[0])
         replaced = dict(zip(mapped, elements))
         args, kwargs = trees.unflatten(node, [replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
         return function(*args, **kwargs)
 
-    call = TracedCall(
-        of_elements, batches, [Spec(b.shape[1:], b.dtype, "array" if b.ndim > 1 else "scalar") for b in batches]
-    )
+    specs = [Spec(batch.shape[1:], batch.dtype, "array" if batch.ndim > 1 else "scalar") for batch in batches]
+    call = TracedCall(of_elements, batches, specs, order=0)
     if any(buffer is not current_frame().program.status for buffer in call.function.written):
         raise TraceError(f"under vmap, {call.name} may only write to the arguments that are mapped")
     result_axes = _axis_of_each_leaf(out_axes, call.like_result([np.empty(0)] * len(call.result_specs)))
@@ -62,7 +61,13 @@ def vmap(function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: An
 
         return batched
 
-    values = call.function.store(call.apply("batched", rule))
+    # The status of the run-time checks, which comes last, is one number for the whole batch.
+    is_mapped = [axis is not None for axis in result_axes + others[len(call.function.written) :]] + [False]
+    types = [
+        ((len(batches[0]), *shape) if flag else shape, dtype)
+        for (shape, dtype), flag in zip(call.output_types(), is_mapped)
+    ]
+    values = call.function.store(call.apply_when_needed("batched", rule, (is_mapped, frames[-1].batch_limit), types))
     for number, place in call.outcome.mutated.items():
         operands.destination(batches[number]).write(values[place])
     return call.like_result(

@@ -20,7 +20,9 @@ from tracer.tracing.frames import Value
 Argnums = int | Sequence[int]
 
 
-def _trace_chosen(function: Callable[..., Any], argnums: Argnums, args: Sequence[Any], kwargs: Any) -> TracedCall:
+def _trace_chosen(
+    function: Callable[..., Any], argnums: Argnums, args: Sequence[Any], kwargs: Any, order: int = 2
+) -> TracedCall:
     numbers = [argnums] if isinstance(argnums, int) else list(argnums)
     if any(not -len(args) <= number < len(args) for number in numbers):
         raise TypeError(
@@ -32,7 +34,7 @@ def _trace_chosen(function: Callable[..., Any], argnums: Argnums, args: Sequence
         replaced = {number % len(args): arg for number, arg in zip(numbers, chosen)}
         return function(*(replaced.get(number, arg) for number, arg in enumerate(args)), **kwargs)
 
-    call = TracedCall(of_chosen, [args[number] for number in numbers])
+    call = TracedCall(of_chosen, [args[number] for number in numbers], order=order)
     call.require_inexact_arguments()
     return call
 
@@ -57,7 +59,7 @@ def _conjugated(arrays: Sequence[Any], unless: bool = False) -> list[Any]:
 def value_and_grad(
     function: Callable[..., Any], argnums: Argnums, has_aux: bool, holomorphic: bool, /, *args: Any, **kwargs: Any
 ) -> Any:
-    call = _trace_chosen(function, argnums, args, kwargs)
+    call = _trace_chosen(function, argnums, args, kwargs, order=1)
     node, specs = _main_result(call, has_aux)
     if node is not trees.LEAF or specs[0].shape or specs[0].dtype.kind != ("c" if holomorphic else "f"):
         found = f"{specs[0].dtype}{list(specs[0].shape)}" if node is trees.LEAF else "something else"
@@ -76,7 +78,8 @@ def value_and_grad(
 
         return differentiate
 
-    values = call.apply("gradient", rule, is_reverse_only=True)
+    types = [*call.output_types(), *(spec[:2] for spec in call.arguments.specs)]
+    values = call.apply_when_needed("gradient", rule, holomorphic, types, range(call.count), is_reverse_only=True)
     return call.finish(values[: call.output_count]), _by_argnums(call, argnums, values[call.output_count :])
 
 

@@ -9,15 +9,17 @@ from jax.sharding import NamedSharding
 
 from tracer.captures.reach import Reach
 from tracer.errors import TraceError
-from tracer.execution import aliasing, devices, lowering, memory
+from tracer.execution import aliasing, devices, lowering, memory, reuse
 from tracer.execution.options import Options
-from tracer.execution.xla import Executable
+from tracer.execution.xla import Placement
 from tracer.tracing import calls, trees
 from tracer.tracing.calls import Arguments
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.jax_settings import jax_settings
+from tracer.tracing.sketch import SECONDS_TO_SPECIALISE, Sketch
 
 _MOST_OVERLAPS = 256
+_CALL_SECONDS = 4e-5
 
 
 def device_of(arguments: Arguments) -> Any:
@@ -29,15 +31,30 @@ def device_of(arguments: Arguments) -> Any:
 
 class CompiledCall:
     def __init__(
-        self, function: Callable[..., Any], arguments: Arguments, options: Options, reach: Reach, share: bool = False
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        options: Options,
+        reach: Reach,
+        share: bool = False,
+        specialise: bool = True,
     ) -> None:
-        """With `share`, it is compiled for arguments that overlap in memory just as these do."""
+        """With `share`, it is compiled for arguments that overlap in memory just as these do.
+
+        Without `specialise`, its executable may be one that like programs share. `on_hot` is then called once it has
+        run for long enough that one of its own would pay.
+        """
         self._function, self._options, self._shares = function, options, share
         parameters, places = aliasing.share(arguments.leaves) if share else (arguments.leaves, ())
         shared = ([calls.spec_of(parameter) for parameter in parameters], places) if share else None
         device = options.device or device_of(arguments)
+        program = lowering.new_program(options, device)
+        if not specialise and options.optimize and options.pipeline is None and program.mesh is None:
+            program.sketch = Sketch()
         with memory.to_run_on(device):
-            module, self._outcome = lowering.lower_call(function, arguments, options, device, shared, reach=reach)
+            self._outcome = lowering.trace_call(program, function, arguments, options, shared, reach)
+        self._seconds_left, self.on_hot = SECONDS_TO_SPECIALISE, lambda: None
+        self._seconds = program.sketch.seconds + _CALL_SECONDS if program.sketch and program.sketch.tables else 0
         if any(isinstance(parameters[number], jax.Array) for number in self._outcome.mutated):
             raise TraceError("a JAX array cannot be written to: pass a NumPy array, or one from tracer.to_device")
         # A write to one of these would have to show in the constants that it was traced as.
@@ -50,8 +67,10 @@ class CompiledCall:
             place: self._shardings[number] for number, place in self._outcome.mutated.items() if number in donated
         }
         is_for_numpy = not self._on_device
-        self.executable = Executable(module, device, donated, self._shardings, updated, is_for_numpy, is_for_numpy)
-        self.executable.check_memory()
+        with memory.to_run_on(device):
+            placement = Placement(device, donated, self._shardings, updated, is_for_numpy, may_pack=is_for_numpy)
+            self._executable = reuse.executable_of(program, placement)
+        self._executable.check_memory()
         self._is_placed_by_arguments = options.device is None and not isinstance(device, NamedSharding)
         self._for_overlaps: dict[Any, CompiledCall] = {}
         self._converted = [i for i, item in enumerate(parameters) if type(item) is not np.ndarray]
@@ -68,7 +87,7 @@ class CompiledCall:
         arrays = list(parameters)
         for number in self._converted:
             arrays[number] = self._array_for(arrays[number], self._shardings[number])
-        outputs = self.executable(arrays, to_numpy=not self._on_device)
+        outputs = self._run(arrays, to_numpy=not self._on_device)
         for number, place in outcome.mutated.items():  # before any wait, which Ctrl-C may end: the old data is gone
             if isinstance(parameters[number], ConcreteArray):
                 parameters[number].update(outputs[place])
@@ -92,7 +111,19 @@ class CompiledCall:
 
     def on_plain_arrays(self, arrays: Sequence[Any]) -> Any:
         """Call a function that `only_returns` with positional ndarrays."""
-        return trees.unflatten(self._outcome.result, self._results(self.executable(arrays, True)))
+        return trees.unflatten(self._outcome.result, self._results(self._run(arrays, True)))
+
+    @property
+    def is_hot(self) -> bool:
+        return self._seconds_left <= 0
+
+    def _run(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
+        # Estimates decide, and not the clock, so that a run rounds alike each time that it is repeated.
+        if self._seconds:
+            self._seconds_left -= self._seconds
+            if self._seconds_left <= 0:
+                self.on_hot()
+        return self._executable(arrays, to_numpy)
 
     def _array_for(self, item: Any, sharding: Any) -> Any:
         array = item.data if isinstance(item, ConcreteArray) else item

@@ -52,7 +52,7 @@ class Compiled:
         if (direct := self._direct.get(key)) and not direct[1].has_changed():
             return direct[0](args)
         arguments = Arguments(args, kwargs)
-        call, snapshot = self.prepare(arguments)
+        call, snapshot = self.prepare(arguments, specialise=False)
         if key is not None and isinstance(call, CompiledCall) and call.only_returns:
             self._direct[key] = call.on_plain_arrays, snapshot
         return call(arguments)
@@ -60,7 +60,8 @@ class Compiled:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def prepare(self, arguments: Arguments) -> _Entry:
+    def prepare(self, arguments: Arguments, specialise: bool = True) -> _Entry:
+        """Without `specialise`, a new entry may use an executable that it shares with like programs, until it is hot."""
         key = (arguments.node, arguments.specs, *map(_placement, arguments.leaves))
         entry = self._calls.get(key)
         if entry is not None and not entry[1].has_changed():
@@ -71,10 +72,11 @@ class Compiled:
                 if key in self._calls or len(self._calls) >= _MOST_SIGNATURES:
                     del self._calls[key if key in self._calls else next(iter(self._calls))]
                     self._direct.clear()
-                entry = self._calls[key] = self._compile(arguments)
+                is_hot = entry is not None and isinstance(entry[0], CompiledCall) and entry[0].is_hot
+                entry = self._calls[key] = self._compile(arguments, specialise or is_hot)
             return entry
 
-    def _compile(self, arguments: Arguments) -> _Entry:
+    def _compile(self, arguments: Arguments, specialise: bool) -> _Entry:
         if any(map(is_traced, arguments.leaves)):
             raise TraceError(ESCAPED)
         is_inside_jax = any(isinstance(leaf, jax.core.Tracer) for leaf in arguments.leaves)
@@ -82,9 +84,14 @@ class Compiled:
         def trace(reach: Reach) -> Callable[[Arguments], Any]:
             reach.require_readable()
             reach.add_updated()
-            return (CallInsideJax if is_inside_jax else CompiledCall)(self._function, arguments, self._options, reach)
+            if is_inside_jax:
+                return CallInsideJax(self._function, arguments, self._options, reach)
+            return CompiledCall(self._function, arguments, self._options, reach, specialise=specialise)
 
-        return watched(lowering.roots(self._function, arguments), trace)
+        call, snapshot = watched(lowering.roots(self._function, arguments), trace)
+        if isinstance(call, CompiledCall):  # the next call then finds the entry outdated
+            call.on_hot = functools.partial(setattr, snapshot, "is_volatile", True)
+        return call, snapshot
 
 
 def _key_of_plain_arrays(args: tuple[Any, ...]) -> tuple[Any, ...] | None:

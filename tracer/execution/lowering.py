@@ -13,12 +13,12 @@ from tracer.captures.stand_ins import standing_in
 from tracer.captures.state import keeping_state
 from tracer.execution import aliasing
 from tracer.execution.options import Options
-from tracer.ir import editing, tensors
+from tracer.ir import editing
 from tracer.ir.convention import Convention
 from tracer.ir.verify import check_validity
 from tracer.passes import SymbolDCE, running
 from tracer.passes.report import Report
-from tracer.tracing import calls, layouts, ops
+from tracer.tracing import calls, layouts, ops, sketch
 from tracer.tracing.calls import Arguments, Outcome, Spec
 from tracer.tracing.frames import Program, Value
 from tracer.tracing.functions import trace_function, writing
@@ -29,16 +29,32 @@ def roots(function: Callable[..., Any], arguments: Arguments) -> list[Any]:
     return [function, *arguments.statics, *map(type, arguments.containers)]
 
 
+def new_program(options: Options, device: Any = None, report: Report | None = None) -> Program:
+    return Program(device or options.device, options.passes, options.op_limit(), options.locations, report)
+
+
 def lower_call(
     function: Callable[..., Any],
     arguments: Arguments,
     options: Options,
     device: Any = None,
-    shared: tuple[Sequence[Spec], Sequence[aliasing.Place]] | None = None,
     report: Report | None = None,
-    reach: Reach | None = None,
 ) -> tuple[ir.Module, Outcome]:
-    """The module for a call. `shared` has its parameters, and the leaves' places in them, if those are not the same."""
+    """The optimised module for a call."""
+    program = new_program(options, device, report)
+    outcome = trace_call(program, function, arguments, options)
+    return finish(program), outcome
+
+
+def trace_call(
+    program: Program,
+    function: Callable[..., Any],
+    arguments: Arguments,
+    options: Options,
+    shared: tuple[Sequence[Spec], Sequence[aliasing.Place]] | None = None,
+    reach: Reach | None = None,
+) -> Outcome:
+    """Write a call as the entry point. `shared` has its parameters, and the leaves' places in them, if those differ."""
     reach = reach or Reach(roots(function, arguments))
     specs, places = shared or (arguments.specs, ())
     is_fortran = [_is_fortran(spec, options) for spec in specs]
@@ -64,20 +80,30 @@ def lower_call(
 
     convention = Convention(np.flatnonzero(is_fortran).tolist(), transposed_results, [])
     types = [(spec.shape[::-1] if flip else spec.shape, spec.dtype) for spec, flip in zip(specs, is_fortran)]
-    return lower(body, types, reach, options, device, convention, report), outcomes[0]
+    _trace(program, body, types, reach, convention)
+    return outcomes[0]
 
 
 def lower(
     body: Callable[[list[Value]], list[Value]],
-    types: Sequence[tuple[tensors.Shape, tensors.DType]],
+    types: sketch.Types,
     reach: Reach,
     options: Options,
     device: Any = None,
-    convention: Convention | None = None,
-    report: Report | None = None,
 ) -> ir.Module:
-    program = Program(device or options.device, options.passes, options.op_limit(), options.locations, report)
+    """The optimised module for a function of flat values."""
+    program = new_program(options, device)
+    _trace(program, body, types, reach, Convention([], [], []))
+    return finish(program)
 
+
+def _trace(
+    program: Program,
+    body: Callable[[list[Value]], list[Value]],
+    types: sketch.Types,
+    reach: Reach,
+    convention: Convention,
+) -> None:
     def with_status(values: list[Value]) -> list[Value]:
         outputs = body(values)
         return outputs if program.status is None else [*outputs, program.status.read()]
@@ -85,13 +111,21 @@ def lower(
     with writing(program), _without_collections():
         with standing_in(reach), keeping_state(reach):
             entry = trace_function("main", with_status, types, program=program).op
-        program.module.body.append(entry)  # last, after what it calls
         editing.mark_entry_point(program.module, entry)
-        (convention or Convention([], [], []))._replace(errors=program.errors).write(entry)
+        convention._replace(errors=program.errors).write(entry)
+
+
+def finish(program: Program) -> ir.Module:
+    """Complete a traced program, and run its passes."""
+    with writing(program), _without_collections():
+        entry = editing.entry_point(program.module)
+        if program.sketch is not None:
+            sketch.fill_in(program)
+        program.module.body.append(entry)  # last, after what it calls
         SymbolDCE().run(program.module)  # of what was only traced to be transformed
         check_validity(program.module)
-    if (passes := options.passes()) is not None:
-        running.run(passes, program.module, report, program.local_pipelines)
+    if (passes := program.passes()) is not None:
+        running.run(passes, program.module, program.report, program.local_pipelines)
     return program.module
 
 

@@ -15,7 +15,7 @@ from jax.interpreters import mlir
 
 from tracer.errors import ModuleError
 from tracer.execution.devices import find_device
-from tracer.execution.xla import Executable
+from tracer.execution.xla import Executable, Placement
 from tracer.ir import convention, editing, parsing, reading
 from tracer.ir.tensors import DType, NDArray, Shape
 from tracer.passes import ModulePass, pipeline, running
@@ -104,6 +104,6 @@ class Module:
     def executable(self) -> Executable:
         reading.check_runnable(self.mlir)
         try:
-            return Executable(self.mlir, self._device)
+            return Executable(self.mlir, Placement(self._device))
         except jax.errors.JaxRuntimeError as error:
             raise ModuleError(f"XLA cannot compile the module: {error}") from None

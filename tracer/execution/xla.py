@@ -2,8 +2,9 @@
 
 import functools
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.extend.core
@@ -13,12 +14,13 @@ from jax.extend.mlir.dialects import func
 from jax.interpreters import mlir
 from jax.sharding import NamedSharding
 
-from tracer.execution import devices, libraries, memory, xla_algebra, xla_faults, xla_gpu, xla_tuning
+from tracer.execution import devices, disk_cache, libraries, memory, xla_algebra, xla_faults, xla_gpu, xla_tuning
 from tracer.ir import editing, merging, parsing, tensors
 from tracer.ir.convention import convention_of
 from tracer.tracing.jax_settings import jax_settings, settings_for_running
 
 _LARGEST_COPIED = 1 << 16
+_SHORTEST_STORED = 0.2  # seconds of compiling. Quicker programs would only crowd the cache
 _LARGEST_PACK, _PACKED_COUNTS = 1 << 12, range(2, 17)
 
 _compilations = 0
@@ -78,9 +80,9 @@ def _count_compilation() -> None:
         _compilations += 1
 
 
-def _placed_inputs(entry: ir.Operation, device: Any, shardings: Sequence[Any] | None) -> list[Any]:
+def _placed_inputs(entry: ir.Operation, device: Any, shardings: Sequence[Any]) -> list[Any]:
     types = _array_types(editing.signature(entry).inputs)
-    shardings = shardings or [devices.sharding_for(item, device) for item in types]
+    shardings = [*shardings, *(devices.sharding_for(item, device) for item in types[len(shardings) :])]
     shardings = _as_in_module(shardings, types, convention_of(entry).transposed_arguments)
     return [jax.ShapeDtypeStruct(item.shape, item.dtype, sharding=place) for item, place in zip(types, shardings)]
 
@@ -110,38 +112,64 @@ def _packed(function: Callable[..., Any], *arguments: Any) -> list[Any]:
     return [jax.lax.concatenate([result.ravel() for result in function(*arguments)], 0)]
 
 
+class Placement(NamedTuple):
+    """Where a program runs, and how it takes its arguments and gives its results."""
+
+    device: Any = None
+    donated: Sequence[int] = ()
+    shardings: Sequence[Any] = ()  # of the first arguments
+    result_shardings: Mapping[int, Any] = {}
+    is_for_numpy: bool = True
+    may_pack: bool = False  # whether a few small results may come back as one array, since each costs 2 µs
+
+    def key(self) -> Any:
+        return self, jax.default_device.value
+
+
 class Executable:
     """A compiled module. It takes and gives arrays in their logical shapes, and raises its run-time errors."""
 
     def __init__(
-        self,
-        module: ir.Module,
-        device: Any = None,
-        donated: Sequence[int] = (),
-        shardings: Sequence[Any] | None = None,
-        result_shardings: Mapping[int, Any] | None = None,
-        is_for_numpy: bool = True,
-        may_pack: bool = False,
+        self, module: ir.Module, placement: Placement, key: str | None = None, finish: Callable[[], Any] | None = None
     ) -> None:
-        """With `may_pack`, a few small results come back as one array, since each costs 2 µs."""
-        devices.check_mesh(module, device)
-        entry = editing.entry_point(module)
+        """With a `key` that stands for the module and its placement, the executable may come from the disk's cache.
+
+        `finish` completes a module that is only a sketch, and is called if that has to be compiled.
+        """
+        entry, device = editing.entry_point(module), placement.device
         self._convention = convention_of(entry)
         self._device, self._fits = device, False
-        options = xla_tuning.compiler_options(module)
+        self._parts = _parts_of_pack(entry) if placement.may_pack and not isinstance(device, NamedSharding) else []
+        self.compiled: Any = None if key is None else disk_cache.load(key, device)
+        if self.compiled is None:
+            start = time.perf_counter()
+            self.compiled = self._compile(finish() if finish else module, placement)
+            if key is not None and (finish or time.perf_counter() - start > _SHORTEST_STORED):
+                disk_cache.store(key, self.compiled, device)
+
+    def _compile(self, module: ir.Module, placement: Placement) -> Any:
+        device, donated, shardings, result_shardings, is_for_numpy, _ = placement
+        devices.check_mesh(module, device)
+        entry, options = editing.entry_point(module), xla_tuning.compiler_options(module)
         if options and is_for_numpy and (on_this_thread := xla_tuning.synchronous_twin(device)):
-            device, shardings = on_this_thread, None
+            device, shardings = on_this_thread, ()
         inputs = _placed_inputs(entry, device, shardings)
-        of_results = _result_shardings(entry, device, result_shardings or {}, is_for_numpy)
+        of_results = _result_shardings(entry, device, result_shardings, is_for_numpy)
         function = functools.partial(run_module, module)
-        self._parts = _parts_of_pack(entry) if may_pack and not isinstance(device, NamedSharding) else []
         if self._parts:
             function, of_results = functools.partial(_packed, function), [devices.sharding_for(0, device)]
         # A call that fails must leave its arguments as they were, so it cannot be given their memory.
         jitted = jax.jit(function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results)
         with jax_settings(), libraries.naming_what_is_missing():
-            self.compiled = jitted.lower(*inputs).compile(xla_faults.compiler_options(module) | options)
+            compiled = jitted.lower(*inputs).compile(xla_faults.compiler_options(module) | options)
         _count_compilation()
+        return compiled
+
+    def placed(self, arrays: Sequence[Any]) -> list[Any]:
+        """The last arguments, on the device where the program takes them."""
+        shardings = self.compiled.input_shardings[0][-len(arrays) :]
+        with jax_settings():  # an argument that the program does not use has no sharding
+            return [array if place is None else jax.device_put(array, place) for array, place in zip(arrays, shardings)]
 
     def check_memory(self) -> None:
         """Not part of compiling, since a program for a larger machine may be compiled here to be read."""

@@ -102,6 +102,8 @@ def call_jax(function: Callable[..., Any], name: str, args: Any, kwargs: Any, ke
     plain = [None if is_traced(leaf) else np.array(leaf) if hasattr(leaf, "shape") else leaf for leaf in leaves]
     values = [leaf.read() for leaf in leaves if is_traced(leaf)]
     result_trees = []
+    if key is None and program.sketch is not None:
+        program.sketch.has_hidden_rules = True
 
     def flat(*arrays: Any) -> list[Any]:
         remaining = iter(arrays)

@@ -64,6 +64,7 @@ class Program:
         # The errors that run-time checks can report, and the buffer that holds the number of the first.
         self.errors: list[tuple[str, str]] = []
         self.status: Buffer | None = None
+        self.sketch: Any = None  # a `Sketch`, if the program may share its executable with others
         self.raised: list[BaseException] = []  # by the trace, whether or not the user's code caught it
         self._types: dict[tuple[Shape, DType], ir.Type] = {}
         self._attributes: dict[str, ir.Attribute] = {}
@@ -114,6 +115,7 @@ class Frame:
         self.repeats = repeats
         self.passes: tuple[Any, ...] | None = parent.passes if passes is None and parent else passes
         self.is_open = True
+        self.turns = 1  # how often it is expected to run each time that its caller does
         self.is_mapped = False  # by vmap
         self.batch_limit: int | None = None  # how many elements vmap does best to run through it at once
         self.captured: dict[Buffer, Value] = {}

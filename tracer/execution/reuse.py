@@ -1,0 +1,78 @@
+"""Finding the executable for a traced program: in this process, on disk, or else by compiling it."""
+
+import collections
+import hashlib
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax.extend.mlir import ir
+from jax.interpreters import mlir
+
+from tracer.execution import lowering
+from tracer.execution.padding import Padding, pad_arguments
+from tracer.execution.xla import Executable, Placement
+from tracer.ir import editing
+from tracer.tracing.frames import Program
+
+# Only the executables of sketches are kept. Any other lives as long as the function that it was compiled for.
+_MOST_KEPT = 64
+_kept: collections.OrderedDict[str, Executable] = collections.OrderedDict()
+_keeping = threading.Lock()
+
+
+class WithTables:
+    """An executable that other programs may share, with this program's own tables."""
+
+    def __init__(self, executable: Executable, tables: Sequence[Any], paddings: Sequence[Padding]) -> None:
+        self._executable, self._tables, self._paddings = executable, tables, paddings
+        self.check_memory, self._calls = executable.check_memory, 0
+
+    def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
+        # Moving the tables to the device takes as long as passing them a few times.
+        self._calls += 1
+        if self._calls == 3:
+            self._tables = self._executable.placed(self._tables)
+        arrays = [*arrays, *self._tables]
+        for number, _, length, capacity in self._paddings:
+            padded = np.zeros(capacity, arrays[number].dtype)
+            padded[:length], arrays[number] = arrays[number], padded
+        results = self._executable(arrays, to_numpy)
+        for _, places, length, _ in self._paddings:
+            for place in places:
+                results[place] = results[place][:length].copy()
+        return results
+
+
+def executable_of(program: Program, placement: Placement) -> Executable | WithTables:
+    if program.sketch is None or not program.sketch.tables:
+        module = lowering.finish(program)
+        return Executable(module, placement, _digest(module, placement))
+    module, tables = program.module, program.sketch.tables
+    with program.context, program.unknown_location:
+        _remove_unused_numbers(module)
+        count = len(placement.shardings)
+        paddings = pad_arguments(program, editing.entry_point(module), count) if placement.is_for_numpy else []
+    key = _digest(module, placement, program.passes(), program.locations)
+    with _keeping:
+        executable = _kept.get(key)
+    executable = executable or Executable(module, placement, key, lambda: lowering.finish(program))
+    with _keeping:
+        _kept[key] = executable
+        _kept.move_to_end(key)
+        if len(_kept) > _MOST_KEPT:
+            _kept.popitem(last=False)
+    return WithTables(executable, tables, paddings)
+
+
+def _remove_unused_numbers(module: ir.Module) -> None:
+    """Reading `x[3]` leaves ops behind even where a table has taken their place, and they would tell programs apart."""
+    for function in editing.functions(module).values():
+        for op in reversed(list(editing.body_of(function).operations)[:-1]):
+            if not editing.is_used(op) and op.name != "func.call" and not (op.regions or editing.has_effects(op)):
+                op.erase()
+
+
+def _digest(module: ir.Module, placement: Placement, *more: Any) -> str:
+    return hashlib.sha256(mlir.module_to_bytecode(module) + repr((placement.key(), more)).encode()).hexdigest()
