@@ -28,7 +28,7 @@ class ByWidth(NamedTuple):
 
 
 class TurnCost(NamedTuple):
-    """The time of one turn of a sector's loop: a fixed part, and a part for each amplitude."""
+    """The time of one turn of a loop: a fixed part, and a part for each amplitude."""
 
     fixed: float
     amplitude: float
@@ -46,6 +46,8 @@ class Costs(NamedTuple):
     factor: float  # the fixed part of each slice of a batch's longest product
     whole_turn: TurnCost  # a turn on all of a sector
     listed_turn: TurnCost  # a turn on a list of a sector's amplitudes
+    row: TurnCost  # a turn of the loop over rows of gates
+    pauli_pass: TurnCost  # a pass of Pauli words over the state
 
     def of_step(self, nqubits: int, width: int) -> float:
         return self.step + self.amplitude.at(width) * 2.0**nqubits
@@ -64,7 +66,7 @@ class Costs(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Target:
+class Target(tracer.Static):
     """How to simulate on one platform. It is hashable, so it can be part of a key. The defaults are for a CPU."""
 
     costs: Costs
@@ -92,6 +94,16 @@ class Target:
     widest_expanded: int = 3
     # Neighbouring wide rotations share their CNOTs while they fold onto this many qubits.
     widest_folded: int = 4
+
+    # In a shared program, a state of up to this many qubits takes its gates one by one, since planning would not pay.
+    widest_unfused: int = 7
+    # A shared program has room for at least this many rows of gates, or else steps, and for this many rows in a step.
+    fewest_rows: int = 256
+    fewest_steps: int = 32
+    rows_in_a_step: int = 20
+    # Each turn of its observable takes this many words that flip nothing, or else this many passes.
+    diagonal_words_in_a_turn: int = 32
+    passes_in_a_turn: int = 4
 
     # The scheduler looks this many runs ahead for each qubit, and keeps this many sets of qubits in its beam search.
     lookahead_per_qubit: int = 12
@@ -150,6 +162,8 @@ CPU = Target(
         factor=2000,
         whole_turn=TurnCost(300, 3.5),
         listed_turn=TurnCost(825, 8.75),
+        row=TurnCost(2000, 5),
+        pauli_pass=TurnCost(500, 2),
     )
 )
 GPU = Target(
@@ -161,6 +175,8 @@ GPU = Target(
         factor=30000,
         whole_turn=TurnCost(25000, 0.05),
         listed_turn=TurnCost(35000, 0.1),
+        row=TurnCost(40000, 0.05),
+        pauli_pass=TurnCost(4000, 0.01),
     ),
     batch_bytes=1 << 32,
     batches_small_products=True,

@@ -8,7 +8,7 @@ import tracer
 from blocks.circuits.block import Placed
 from blocks.circuits.values import Array
 from blocks.methods import state_indices
-from blocks.methods.dense import nodes, planner, stretches
+from blocks.methods.dense import nodes, planner, quick, stretches
 from blocks.methods.target import active_target
 from blocks.methods.vectors import linear_maps
 from blocks.methods.vectors.whole_state import WholeState
@@ -35,7 +35,9 @@ class Dense(WholeState):
         return vector
 
     def apply_fused(self, gates: Sequence[Placed], vector: Array, basis_state: int | None) -> Array:
-        """Every run of fusable gates goes through here."""
+        """On a shared program if that will do, and otherwise on one that is planned for these gates alone."""
+        if not self.widths and (after := quick.run(gates, vector, basis_state)) is not None:
+            return after
         nqubits, devices = len(vector).bit_length() - 1, tracer.device_count()
         plan = planner.plan(nodes.nodes_of(gates), nqubits, self.widths, devices, basis_state is not None)
         return stretches.run(plan, tracer.asarray(vector), basis_state)

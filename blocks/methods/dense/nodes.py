@@ -29,6 +29,11 @@ class Node:
         self.mask = mask_of(self.qubits)
 
     @property
+    def leaf(self) -> Placed:
+        own = self.gate.nqubits
+        return Placed(self.gate, self.qubits[:own], (*zip(self.qubits[own:], self.values), *self.conditions))
+
+    @property
     def is_cnot(self) -> bool:
         return self.gate is named.CNOT and not self.values and not self.conditions
 

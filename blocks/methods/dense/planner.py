@@ -9,7 +9,7 @@ from blocks.methods.dense.costs import best_limits, estimate
 from blocks.methods.dense.nodes import Node, has_cnot_form, through_cnots
 from blocks.methods.dense.products import Product
 from blocks.methods.dense.schedule import Run, Step, Strategy
-from blocks.methods.target import active_target
+from blocks.methods.target import Costs, active_target
 
 
 class Plan(NamedTuple):
@@ -37,14 +37,18 @@ def plan(
     def trial(strategy: Strategy) -> tuple[list[Step], list[Product]]:
         return _scheduled(sample, nqubits, far, strategy, opens and len(runs) <= sampled)
 
-    # The width that is best if the gates in a step grow a little faster than it does.
-    first = min(widths, key=lambda width: costs.of_width(local, width) / width**1.3)
+    first = likely_width(costs, local, widths)
     best = _search(lambda strategy: estimate(*trial(strategy), local, costs), sample, first, widths, allows_phases)
     steps, whole = trial(best) if len(runs) <= sampled else _scheduled(runs, nqubits, far, best, opens)
     limits = best_limits(whole if len(runs) <= 4 * sampled else trial(best)[1], local, costs)[0]
     pieces = [piece for step, product in zip(steps, whole) for piece in _pieces(step, product, limits)]
     pieces.sort(key=lambda piece: not piece[0].fresh)
     return Plan([*(step for step, _ in pieces), steps[-1]], [product for _, product in pieces], far, is_real)
+
+
+def likely_width(costs: Costs, nqubits: int, widths: Sequence[int]) -> int:
+    """The width that is best if the gates in a step grow a little faster than it does."""
+    return min(widths, key=lambda width: costs.of_width(nqubits, width) / width**1.3)
 
 
 def _scheduled(

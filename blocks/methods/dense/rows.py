@@ -47,11 +47,9 @@ class RowTables(NamedTuple):
     angles: Array  # the only one that is traced
 
 
-def rows_of(leaf: Placed, bit_of: Sequence[int] | dict[int, int]) -> list[Row] | None:
-    """None if the leaf has no such form. `bit_of` gives each qubit's mask in an index."""
+def rows_of(leaf: Placed, bit_of: Sequence[int] | dict[int, int]) -> list[Row]:
+    """The rows of a leaf whose gate has `own_rows`. `bit_of` gives each qubit's mask in an index."""
     gate, qubits, controls = leaf
-    if (own := own_rows(gate)) is None:
-        return None
     spread = [0]  # each mask of the gate's own qubits, as one of the index
     for qubit in qubits if len(qubits) <= paulis.WIDEST_DECOMPOSED else ():
         spread += [mask | bit_of[qubit] for mask in spread]
@@ -70,7 +68,7 @@ def rows_of(leaf: Placed, bit_of: Sequence[int] | dict[int, int]) -> list[Row] |
             rate,
             gate.angles[a] if rate else 0.0,
         )
-        for x, z, on, _, factors, bias, rate, a in own
+        for x, z, on, _, factors, bias, rate, a in own_rows(gate) or ()
     ]
 
 

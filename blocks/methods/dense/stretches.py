@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from blocks.circuits.values import Array
 from blocks.methods import state_indices
 from blocks.methods.dense import gathers, opening, phases, products
 from blocks.methods.dense.costs import is_small_product
 from blocks.methods.dense.planner import Plan
-from blocks.methods.dense.sweep import Sweep, Weights
+from blocks.methods.dense.sweep import Sweep, Weights, real_form
+from blocks.methods.dense.sweep_tables import tables_of
 from blocks.methods.target import active_target
 
 
@@ -26,12 +25,12 @@ def run(plan: Plan, vector: Array, basis_state: int | None = None) -> Array:
     if opened:
         vector = opening.state_after(opened, matrices, basis_state or 0)
     if not rest:
-        return Sweep(routing, plan.far, width, vector.dtype, True)(vector, None).astype(dtype, copy=False)
-    matrices, forms = _real_form(matrices[len(opened) :]), phases.forms_of(steps[:-1], orders, matrices.dtype)
+        return Sweep(tables_of(routing, plan.far, width, vector.dtype, True))(vector, None).astype(dtype, copy=False)
+    matrices, forms = real_form(matrices[len(opened) :]), phases.forms_of(steps[:-1], orders, matrices.dtype)
     state_indices.limit_batch(max(matrices.nbytes, 4 * vector.nbytes), is_small_product(nqubits, width))
     for part, is_reversible in _stretches(rest, vector.nbytes):
         weights = Weights(matrices[part], forms[part] if routing.has_phases[part].any() else None)
-        vector = Sweep(routing.of(part), plan.far, width, vector.dtype, is_reversible)(vector, weights)
+        vector = Sweep(tables_of(routing.of(part), plan.far, width, vector.dtype, is_reversible))(vector, weights)
     return vector.astype(dtype, copy=False)
 
 
@@ -45,11 +44,3 @@ def _stretches(matrices: Sequence[products.Product], state_bytes: int) -> Iterat
     start = 0
     for flag, run in itertools.groupby(flags):
         yield slice(start, start := start + len(list(run))), flag
-
-
-def _real_form(matrices: Array) -> Array:
-    """The real matrices that do the same to rows of interleaved real and imaginary parts."""
-    if matrices.dtype.kind != "c":
-        return matrices.mT
-    real, imaginary, size = matrices.mT.real, matrices.mT.imag, 2 * matrices.shape[-1]
-    return np.stack([np.stack([real, imaginary], -1), np.stack([-imaginary, real], -1)], 2).reshape(-1, size, size)

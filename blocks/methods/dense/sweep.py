@@ -13,9 +13,10 @@ import numpy as np
 import tracer
 from blocks.circuits.values import Array
 from blocks.methods import state_indices
-from blocks.methods.dense import gathers, phases, tiles
+from blocks.methods.dense import phases, tiles
 from blocks.methods.dense.costs import is_small_product
-from blocks.methods.dense.gathers import Gather, Routing
+from blocks.methods.dense.gathers import Gather
+from blocks.methods.dense.sweep_tables import SweepTables
 
 
 class Weights(NamedTuple):
@@ -35,33 +36,40 @@ def _summed_product(a: Array, b: Array) -> Array:
     return np.sum(a[..., None] * b[..., None, :, :], -2)
 
 
-class Sweep:
-    """Steps, of which the last has no matrix, as a function of the vector and the others' weights."""
+def real_form(matrices: Array) -> Array:
+    """The real matrices that do the same to rows of interleaved real and imaginary parts."""
+    if matrices.dtype.kind != "c":
+        return matrices.mT
+    real, imaginary, size = matrices.mT.real, matrices.mT.imag, 2 * matrices.shape[-1]
+    return np.stack([np.stack([real, imaginary], -1), np.stack([-imaginary, real], -1)], 2).reshape(-1, size, size)
 
-    def __init__(self, routing: Routing, far: int, width: int, dtype: Any, is_reversible: bool) -> None:
-        self._routing, self._width, self._is_reversible = routing, width, is_reversible
-        self._devices, self._local = (1 << far,) if far else (), routing.forward.shape[1]
-        self._parts = 2 if dtype.kind == "c" else 1
-        self._row = self._parts << width
-        self._tiles = () if far else tiles.leading_shape(self._local, width, dtype)
-        self._index_dtype = state_indices.index_dtype(2 << self._local + far)
-        self._times = _summed_product if is_small_product(self._local + far, width) else np.matmul
+
+class Sweep:
+    """Some steps, as a function of the vector and of their weights. The tables may be traced."""
+
+    def __init__(self, tables: SweepTables) -> None:
+        self._tables, self._layout = tables, (layout := tables.layout)
+        self._devices, self._parts, self._row = (1 << layout.far,) if layout.far else (), layout.parts, layout.row
+        self._times = _summed_product if is_small_product(layout.local + layout.far, layout.width) else np.matmul
 
     def __call__(self, vector: Array, weights: Weights | None) -> Array:
+        """Without weights there are no steps, and only the last gather is made."""
+        is_reversible = self._layout.is_reversible
+
         @tracer.custom_vjp
         def sweep(vector: Array, weights: Weights | None) -> Array:
             return self._forward(vector, weights, False)[0]
 
         def keep_states(vector: Array, weights: Weights | None) -> Any:
-            final, stored = self._forward(vector, weights, not self._is_reversible)
-            return final, (final if self._is_reversible else None, stored, weights)
+            final, stored = self._forward(vector, weights, not is_reversible)
+            return final, (final if is_reversible else None, stored, weights)
 
         sweep.defvjp(keep_states, self._backward)
         return sweep(vector, weights)
 
     def _forward(self, vector: Array, weights: Weights | None, keeps_states: bool) -> tuple[Array, Array | None]:
         def apply_step(rows: Array, step: Any) -> Any:
-            (matrix, form), gather, is_exchange, condition, has_phases = step
+            (matrix, form), (gather, is_exchange, condition, has_phases) = step
             rows = self._either(is_exchange, lambda exchanged: self._moved(exchanged(rows), gather))
             after = _choose(
                 has_phases,
@@ -70,35 +78,27 @@ class Sweep:
             )
             return after, rows if keeps_states else None
 
-        routing, stored = self._routing, None
-        rows, gather = self._elements(vector, (-1, self._row)), gathers.gather_of(routing.forward)
+        tables, stored = self._tables, None
+        rows = self._elements(vector, (-1, self._row))
         if weights is not None:
-            tables = routing.exchanges, self._conditions(), routing.has_phases
-            steps = weights, gather.of(slice(-1)), *(_if_any(table[:-1]) for table in tables)
-            rows, stored = tracer.scan(apply_step, rows, steps)
-        rows = self._exchanged(rows) if routing.exchanges[-1] else rows
-        return self._vector(self._moved(rows, _unfolded(gather.of(-1)))), stored
+            rows, stored = tracer.scan(apply_step, rows, (weights, tables.forward), count=tables.count)
+        rows = self._exchanged(rows) if self._layout.exchanges_at_ends[1] else rows
+        return self._vector(self._moved(rows, _unfolded(tables.last))), stored
 
     def _backward(self, saved: Any, change: Array) -> Any:
         """The state goes back transposed. Then no product needs a transposed operand, which is up to 4 times slower."""
-        (final, stored, weights), routing, gradient = saved, self._routing, None
-        rows, gather = self._elements(change, (-1, self._row)), gathers.gather_of(routing.backward)
+        (final, stored, weights), tables, gradient = saved, self._tables, None
+        rows = self._elements(change, (-1, self._row))
         if weights is not None:
-            conditions, columns, undoing = self._conditions()[:-1], None, None
-            if final is not None:
-                columns = self._elements(final, (*self._tiles, self._row, -1))
-                bits = [size.bit_length() - 1 for size in (self._row * columns.shape[-1], self._row)]
-                places = gathers.transposed_place(conditions, *bits)
-                undoing = gathers.gather_of(gathers.undoing_columns(routing, self._parts, *bits)), _if_any(places)
-            tables = map(_if_any, (routing.exchanges[1:], conditions, routing.has_phases[:-1]))
-            steps = weights, gather.of(slice(1, None)), *tables, undoing, stored
-            (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True)
+            columns = None if final is None else self._elements(final, (*self._layout.tiles, self._row, -1))
+            steps = weights, tables.backward, tables.undoing, stored
+            (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True, count=tables.count)
             gradient = gradient._replace(matrix=gradient.matrix.sum(1)) if self._devices else gradient
-        rows = self._moved(rows, _unfolded(gather.of(0)))
-        return self._vector(self._exchanged(rows) if routing.exchanges[0] else rows), gradient
+        rows = self._moved(rows, _unfolded(tables.first))
+        return self._vector(self._exchanged(rows) if self._layout.exchanges_at_ends[0] else rows), gradient
 
     def _undo_step(self, carry: Any, step: Any) -> Any:
-        (columns, later), ((matrix, form), gather, is_exchange, condition, has_phases, undoing, kept) = carry, step
+        (columns, later), ((matrix, form), (gather, is_exchange, condition, has_phases), undoing, kept) = carry, step
         later = self._either(is_exchange, lambda exchanged: exchanged(self._moved(later, gather)))
         if undoing is not None:
             columns = self._either(
@@ -106,7 +106,7 @@ class Sweep:
             )
 
         def undo_matrix() -> Any:
-            is_tiled = self._tiles and kept is None
+            is_tiled = self._layout.tiles and kept is None
             undo, contract = (tiles.matrix_times, tiles.times_rows) if is_tiled else (self._times, self._times)
             before: Array = None if undoing is None else _where_met(undoing[1], undo(matrix, columns), columns)
             gradient = contract(before if kept is None else kept.mT, _where_met(condition, later, 0))
@@ -120,9 +120,6 @@ class Sweep:
             return (before if kept is None else None, earlier), gradient
 
         return _choose(has_phases, undo_phases, undo_matrix)
-
-    def _conditions(self) -> Array:
-        return (self._parts * self._routing.conditions).astype(self._index_dtype)
 
     def _elements(self, vector: Array, shape: tuple[int, ...]) -> Array:
         elements = np.stack([vector.real, vector.imag], -1) if self._parts == 2 else vector
@@ -149,10 +146,6 @@ class Sweep:
 def _choose(flag: Array | None, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
     """A flag that is set for no step is None, and costs nothing."""
     return otherwise() if flag is None else tracer.cond(flag, then, otherwise)
-
-
-def _if_any(table: Array) -> Array | None:
-    return table if table.any() else None
 
 
 def _unfolded(gather: Gather) -> Gather:

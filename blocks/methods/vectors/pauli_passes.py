@@ -8,7 +8,7 @@ import collections
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ import tracer
 from blocks.circuits import paulis
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.methods import state_indices, subspace
+from blocks.methods import capacities, state_indices, subspace
 from blocks.methods.target import active_target
 
 
@@ -42,19 +42,26 @@ def _passes(terms: Sequence[Term], size: int, keeps_passes: bool = False) -> lis
             return of_pass * sum(math.ceil(count / width) * times for count, times in counts.items())
 
         width = min({1, 2, *counts}, key=cost)
-        chunks = [group[start : start + width] for group in by_mask.values() for start in range(0, len(group), width)]
-        found.append(_tabulate(terms, chunks, size, keeps_passes))
+        found.append(_tabulate(terms, _chunks(by_mask.values(), width), size, keeps_passes))
     return found
+
+
+def _chunks(groups: Iterable[list[int]], width: int) -> list[list[int]]:
+    return [group[start : start + width] for group in groups for start in range(0, len(group), width)]
 
 
 def _tabulate(terms: Sequence[Term], chunks: list[list[int]], size: int, keeps_passes: bool) -> _Passes:
     target = active_target()
     is_inline = max(map(len, chunks)) <= target.most_words_inline and not keeps_passes and tracer.is_tracing()
     turns = math.ceil(len(chunks) / max(target.amplitudes_at_once // size, target.passes_at_once if is_inline else 1))
-    numbers: Array = np.full((turns * math.ceil(len(chunks) / turns), max(map(len, chunks))), -1)
-    for row, chunk in zip(numbers, chunks):
+    return _laid_out(terms, chunks, (turns, math.ceil(len(chunks) / turns), max(map(len, chunks))), size)
+
+
+def _laid_out(terms: Sequence[Term], chunks: list[list[int]], shape: tuple[int, int, int], size: int) -> _Passes:
+    """Each chunk has the numbers of one pass's words."""
+    numbers: Array = np.full(shape, -1)
+    for row, chunk in zip(numbers.reshape(-1, shape[2]), chunks):
         row[: len(chunk)] = chunk
-    numbers = numbers.reshape(turns, -1, numbers.shape[1])
     x, z = np.array([(term.x, term.z) for term in terms], state_indices.index_dtype(size)).T
     phases = np.array([paulis.row_phase(term.x, term.z) for term in terms])[numbers] * (numbers >= 0)
     return _Passes(x[numbers[..., 0]], z[numbers], phases if phases.imag.any() else phases.real, np.maximum(numbers, 0))
@@ -92,22 +99,61 @@ def _flipped(vector: Array, x: Array | None) -> Array:
     return _take(vector, _flipped_indices(len(vector), x))
 
 
-def _over_turns(function: Any, total: Any, tables: Any) -> Any:
-    if len(tables[1]) > 1:
-        return tracer.scan(function, total, tables)
+def _over_turns(function: Any, total: Any, tables: Any, count: Array | None = None) -> Any:
+    if len(tables[1]) > 1 or count is not None:
+        return tracer.scan(function, total, tables, count=count)
     total, row = function(total, [None if table is None else table[0] for table in tables])
     return total, None if row is None else row[None]
 
 
+class WeightedPasses(NamedTuple):
+    """Like `_Passes`, with each word's weight in its factor. Only the first `count` turns are used, if that is given."""
+
+    x: Array | None
+    z: Array
+    factors: Array
+    count: Array | None = None
+
+
+def weighted_passes(terms: Sequence[Term], weights: Array, vector: Array) -> list[WeightedPasses]:
+    return [_weighted(passes, weights, vector.dtype) for passes in _passes(terms, len(vector))]
+
+
+def _weighted(passes: _Passes, weights: Array, dtype: Any) -> WeightedPasses:
+    factors = np.take(weights, passes.terms) * passes.phases
+    return WeightedPasses(
+        passes.x, passes.z, factors.astype(dtype if factors.dtype.kind == "c" else np.finfo(dtype).dtype)
+    )
+
+
+def passes_with_room(terms: Sequence[Term], weights: Array, vector: Array) -> list[WeightedPasses]:
+    """In one of a few shapes, whatever the words are, so that different observables can share a program."""
+    target, by_mask = active_target(), subspace.numbers_by_flips(terms)
+    diagonal = [by_mask.pop(0, [])]
+    kinds = (diagonal, 1, target.diagonal_words_in_a_turn), (by_mask.values(), target.passes_in_a_turn, 2)
+    found = []
+    for groups, at_once, width in kinds:
+        chunks = _chunks(groups, width)
+        count = math.ceil(len(chunks) / at_once)
+        shape = capacities.capacity(count, 16, 4), at_once, width
+        passes = _weighted(_laid_out(terms, chunks, shape, len(vector)), weights, vector.dtype)
+        found.append(passes._replace(x=None if groups is diagonal else passes.x, count=np.int64(count)))
+    return found
+
+
 def add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array) -> Array:
     """`total` plus the weighted words' images of `vector`."""
+    return add_passes(weighted_passes(terms, weights, vector), total, vector)
+
+
+def add_passes(kinds: Sequence[WeightedPasses], total: Array, vector: Array) -> Array:
     real, size = np.finfo(vector.dtype).dtype, len(vector)
 
     def pass_tables(x: Array | None, z: Array, factors: Array) -> Any:
         high, low = _sign_tables(z, size, real)
         return high * factors[..., None], low, None if x is None else _flipped_rows(size, x)
 
-    def add_passes(total: Array, tables: Any) -> Any:
+    def add_turn(total: Array, tables: Any) -> Any:
         high, low, rows = _computed_first(pass_tables, size)(*tables)
         if high.shape[1] > active_target().most_words_inline:
             scales = high.mT @ low if high.dtype.kind != "c" else high.real.mT @ low + 1j * (high.imag.mT @ low)
@@ -120,10 +166,8 @@ def add_image(terms: Sequence[Term], total: Array, weights: Array, vector: Array
         )
         return total + np.sum(scales * flipped, 0).ravel(), None
 
-    for passes in _passes(terms, len(vector)):
-        factors = np.take(weights, passes.terms) * passes.phases
-        factors = factors.astype(vector.dtype if factors.dtype.kind == "c" else real)
-        total = _over_turns(add_passes, total, (passes.x, passes.z, factors))[0]
+    for *tables, count in kinds:
+        total = _over_turns(add_turn, total, tables, count)[0]
     return total
 
 

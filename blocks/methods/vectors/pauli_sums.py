@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
 from blocks.methods import subspace
 from blocks.methods.dense import exchanges
+from blocks.methods.fuse_gates import active_fusion
+from blocks.methods.target import Target, active_target, targeting
 from blocks.methods.vectors import pauli_passes
 
 
@@ -94,17 +96,42 @@ def expectation(terms: Sequence[Term], vector: Array) -> Array:
 
 
 def _real_expectation(terms: Sequence[Term], weights: Array, vector: Array) -> Array:
-    """With a gradient rule that keeps one vector, where ordinary reverse mode would keep one for each pass."""
-    varying = [weights] if tracer.is_traced(weights) else []
+    if tracer.is_traced(weights):
+        return _quadratic_form(
+            lambda vector, weights: apply(terms, weights, vector),
+            vector,
+            weights,
+            lambda v: _expectation_of_each(terms, v),
+        )
+    target = active_target()
+    seconds = 1e-9 * (1 + sum(term.x != 0 for term in terms) / 2) * target.costs.pauli_pass.of(len(vector))
+    if tracer.is_tracing() and active_fusion() and tracer.may_share(seconds):
+        passes, like = pauli_passes.passes_with_room(terms, weights, vector), np.finfo(vector.dtype).eps
+        return tracer.shared(_of_passes, target, passes, vector, like=like, seconds=seconds)
+    return _quadratic_form(lambda vector, _: apply(terms, weights, vector), vector)
 
-    def measure(vector: Array, *varying: Array) -> Any:
-        image = apply(terms, varying[0] if varying else weights, vector)
+
+def _of_passes(target: Target, passes: Sequence[pauli_passes.WeightedPasses], vector: Array) -> Array:
+    with targeting(target):
+        return _quadratic_form(lambda vector, _: pauli_passes.add_passes(passes, np.zeros_like(vector), vector), vector)
+
+
+def _quadratic_form(
+    image_of: Callable[[Array, Array], Array], vector: Array, weights: Array = None, slopes_of: Any = None
+) -> Array:
+    """⟨vector|image⟩. If the image depends on traced `weights`, `slopes_of(vector)` gives the gradient in those.
+
+    Its gradient rule keeps one vector, where ordinary reverse mode would keep one for each pass.
+    """
+
+    def measure(vector: Array, weights: Array) -> Any:
+        image = image_of(vector, weights)
         return np.sum(vector.real * image.real + vector.imag * image.imag), (vector, image)
 
     def pull_back(saved: Any, change: Array) -> Any:
         vector, image = saved
-        return [2 * change * image, *(change * _expectation_of_each(terms, vector) for _ in varying)]
+        return [2 * change * image, slopes_of and change * slopes_of(vector)]
 
     expect = tracer.custom_vjp(lambda *args: measure(*args)[0])
     expect.defvjp(measure, pull_back)
-    return expect(vector, *varying)
+    return expect(vector, weights)
