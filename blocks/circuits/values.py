@@ -32,7 +32,7 @@ def scalar(item: Any, role: str) -> Array:
 
 def one_number(number: Array) -> Array:
     """A block's angle or weight, which a transformation may have made an array."""
-    if type(number) is not float and np.ndim(number):
+    if getattr(number, "ndim", 0):
         raise TypeError("a batch of blocks cannot be applied: map the function that builds and applies a block")
     return number
 

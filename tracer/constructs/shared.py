@@ -93,7 +93,7 @@ def _as_line(value: Value) -> tuple[Value, float, float]:
 
 def _pooled(sources: dict[Value | None, list[tuple[int, Any]]], size: int) -> tuple[Value, NDArray]:
     """One vector of all the sources, and for each place its index in that."""
-    parts, indices = [], np.zeros(size, np.int32)
+    parts, indices = list[Value](), np.zeros(size, np.int32)
     for array, uses in sources.items():
         places, items = zip(*uses)
         if array is None:

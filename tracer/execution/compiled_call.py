@@ -53,7 +53,8 @@ class CompiledCall:
             program.sketch = Sketch()
         with memory.to_run_on(device):
             self._outcome = lowering.trace_call(program, function, arguments, options, shared, reach)
-        self._seconds_left, self.on_hot = SECONDS_TO_SPECIALISE, lambda: None
+        self.on_hot: Callable[[], None] = lambda: None
+        self._seconds_left = SECONDS_TO_SPECIALISE
         self._seconds = program.sketch.seconds + _CALL_SECONDS if program.sketch and program.sketch.tables else 0
         if any(isinstance(parameters[number], jax.Array) for number in self._outcome.mutated):
             raise TraceError("a JAX array cannot be written to: pass a NumPy array, or one from tracer.to_device")

@@ -61,7 +61,7 @@ class Compiled:
         return self if instance is None else types.MethodType(self, instance)
 
     def prepare(self, arguments: Arguments, specialise: bool = True) -> _Entry:
-        """Without `specialise`, a new entry may use an executable that it shares with like programs, until it is hot."""
+        """Without `specialise`, a new entry may share an executable with like programs, until it is hot."""
         key = (arguments.node, arguments.specs, *map(_placement, arguments.leaves))
         entry = self._calls.get(key)
         if entry is not None and not entry[1].has_changed():

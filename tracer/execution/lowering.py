@@ -1,6 +1,7 @@
 """Tracing a Python function into a whole module, and optimising that."""
 
 import contextlib
+import functools
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -30,7 +31,9 @@ def roots(function: Callable[..., Any], arguments: Arguments) -> list[Any]:
 
 
 def new_program(options: Options, device: Any = None, report: Report | None = None) -> Program:
-    return Program(device or options.device, options.passes, options.op_limit(), options.locations, report)
+    return Program(
+        device or options.device, functools.cache(options.passes), options.op_limit(), options.locations, report
+    )
 
 
 def lower_call(

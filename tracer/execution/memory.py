@@ -44,11 +44,16 @@ def require_memory(nbytes: int, what: str, plain_copies: int = 1) -> None:
         _require(nbytes, what, *_memory_of(device))
 
 
-def check_program(compiled: Any, device: Any) -> None:
+def bytes_of_program(compiled: Any) -> int:
     """By XLA's own account of the buffers on one device."""
-    if (found := compiled.memory_analysis()) is not None:
-        ends = found.argument_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
-        _require((ends + found.temp_size_in_bytes) * _device_count(device), "the program", *_memory_of(device))
+    if (found := compiled.memory_analysis()) is None:
+        return 0
+    ends = found.argument_size_in_bytes + found.output_size_in_bytes - found.alias_size_in_bytes
+    return int(ends + found.temp_size_in_bytes)
+
+
+def check_program(nbytes: int, device: Any) -> None:
+    _require(nbytes * _device_count(device), "the program", *_memory_of(device))
 
 
 def _require(nbytes: int, what: str, limit: float, owner: str, copies: int = 1) -> None:

@@ -20,6 +20,7 @@ from tracer.tracing.frames import Program
 _MOST_KEPT = 64
 _kept: collections.OrderedDict[str, Executable] = collections.OrderedDict()
 _keeping = threading.Lock()
+_RUNNING_OTHERS = {"func.call", "stablehlo.while", "stablehlo.if", "stablehlo.case"}  # which may have effects
 
 
 class WithTables:
@@ -70,7 +71,7 @@ def _remove_unused_numbers(module: ir.Module) -> None:
     """Reading `x[3]` leaves ops behind even where a table has taken their place, and they would tell programs apart."""
     for function in editing.functions(module).values():
         for op in reversed(list(editing.body_of(function).operations)[:-1]):
-            if not editing.is_used(op) and op.name != "func.call" and not (op.regions or editing.has_effects(op)):
+            if not editing.is_used(op) and op.name not in _RUNNING_OTHERS and not editing.has_effects(op):
                 op.erase()
 
 

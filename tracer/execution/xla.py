@@ -171,9 +171,13 @@ class Executable:
         with jax_settings():  # an argument that the program does not use has no sharding
             return [array if place is None else jax.device_put(array, place) for array, place in zip(arrays, shardings)]
 
+    @functools.cached_property
+    def _nbytes(self) -> int:
+        return memory.bytes_of_program(self.compiled)
+
     def check_memory(self) -> None:
         """Not part of compiling, since a program for a larger machine may be compiled here to be read."""
-        memory.check_program(self.compiled, self._device)
+        memory.check_program(self._nbytes, self._device)
         self._fits = True
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:

@@ -3,10 +3,13 @@
 import abc
 import contextlib
 import contextvars
+import functools
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from jax.extend.mlir import ir
+
+_type_hints: Any = functools.cache(get_type_hints)  # every trace makes its passes anew
 
 
 class Pass:
@@ -15,7 +18,7 @@ class Pass:
     name: ClassVar[str]
 
     def __post_init__(self) -> None:
-        for key, wanted in get_type_hints(type(self)).items():
+        for key, wanted in _type_hints(type(self)).items():
             value, choices = getattr(self, key), get_args(wanted) if get_origin(wanted) is Literal else None
             if choices and value not in choices:
                 raise ValueError(f"the {key} of {self.name} is one of {choices}, not {value!r}")

@@ -22,19 +22,19 @@ def after_rows(array: Array, tables: RowTables) -> Array:
     def forward(array: Array, angles: Array) -> Any:
         turns = by_turn(angles)
         final = tracer.scan(
-            lambda array, turn: (_turned(array, *turn, False)[0], None), array, turns, count=tables.count
+            lambda array, turn: (_turned(array, turn, False)[0], None), array, turns, count=tables.used
         )[0]
         return final, (final, turns)
 
     def undo(both: Array, turn: Any) -> Any:
         """The state and its cotangent go back side by side, as the two halves of the columns."""
-        earlier, generated = _turned(both, *turn, True)
+        earlier, generated = _turned(both, turn, True)
         change, image = both[..., array.shape[-1] :], generated[..., : array.shape[-1]]
         return earlier, -np.sum((change.real * image.real + change.imag * image.imag).reshape(len(both), -1), 1)
 
     def backward(saved: Any, change: Array) -> Any:
         final, turns = saved
-        both, slopes = tracer.scan(undo, np.concatenate([final, change], -1), turns, count=tables.count, reverse=True)
+        both, slopes = tracer.scan(undo, np.concatenate([final, change], -1), turns, count=tables.used, reverse=True)
         return both[..., array.shape[-1] :], slopes.astype(float)
 
     sweep = tracer.custom_vjp(lambda array, angles: forward(array, angles)[0])
@@ -42,9 +42,9 @@ def after_rows(array: Array, tables: RowTables) -> Array:
     return sweep(array, tables.angles.reshape(tables.rates.shape) * tables.rates)
 
 
-def _turned(array: Array, masks: Array, factors: Array, cosine: Array, sine: Array, is_undone: bool) -> Any:
+def _turned(array: Array, turn: Any, is_undone: bool) -> Any:
     """The array after one row of each sequence or its inverse, and the part from the partners without its sine."""
-    sequences, size, columns = array.shape
+    (_, size, columns), (masks, factors, cosine, sine) = array.shape, turn
     own, other, partners = _coefficients(masks, factors, cosine, size, is_undone)
     paired = other[..., None] * np.take(array.reshape(-1, columns), partners, 0, mode="clip")
     scaled = paired.real * sine[:, None, None] + 1j * (paired.imag * sine[:, None, None])

@@ -39,7 +39,7 @@ class Row(NamedTuple):
 class RowTables(NamedTuple):
     """The rows of several sequences that run side by side. The first two axes are the turn and the sequence."""
 
-    count: Array  # of the turns that are in use
+    used: Array  # the count of turns that are in use
     masks: Array  # the four of each row
     factors: Array  # the six of each row
     biases: Array

@@ -81,7 +81,7 @@ class Sweep:
         tables, stored = self._tables, None
         rows = self._elements(vector, (-1, self._row))
         if weights is not None:
-            rows, stored = tracer.scan(apply_step, rows, (weights, tables.forward), count=tables.count)
+            rows, stored = tracer.scan(apply_step, rows, (weights, tables.forward), count=tables.used)
         rows = self._exchanged(rows) if self._layout.exchanges_at_ends[1] else rows
         return self._vector(self._moved(rows, _unfolded(tables.last))), stored
 
@@ -92,7 +92,7 @@ class Sweep:
         if weights is not None:
             columns = None if final is None else self._elements(final, (*self._layout.tiles, self._row, -1))
             steps = weights, tables.backward, tables.undoing, stored
-            (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True, count=tables.count)
+            (_, rows), gradient = tracer.scan(self._undo_step, (columns, rows), steps, reverse=True, count=tables.used)
             gradient = gradient._replace(matrix=gradient.matrix.sum(1)) if self._devices else gradient
         rows = self._moved(rows, _unfolded(tables.first))
         return self._vector(self._exchanged(rows) if self._layout.exchanges_at_ends[0] else rows), gradient

@@ -38,7 +38,7 @@ class Direction(NamedTuple):
 
 class SweepTables(NamedTuple):
     layout: Layout
-    count: Array | None  # of the steps, if the tables have spare rows
+    used: Array | None  # the count of steps, if the tables have spare rows
     forward: Direction
     last: Gather  # which puts the qubits back in order after the loop
     backward: Direction

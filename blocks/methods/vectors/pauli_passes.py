@@ -107,12 +107,12 @@ def _over_turns(function: Any, total: Any, tables: Any, count: Array | None = No
 
 
 class WeightedPasses(NamedTuple):
-    """Like `_Passes`, with each word's weight in its factor. Only the first `count` turns are used, if that is given."""
+    """Like `_Passes`, with each word's weight in its factor. With `used`, only so many turns are made."""
 
     x: Array | None
     z: Array
     factors: Array
-    count: Array | None = None
+    used: Array | None = None
 
 
 def weighted_passes(terms: Sequence[Term], weights: Array, vector: Array) -> list[WeightedPasses]:
@@ -137,7 +137,7 @@ def passes_with_room(terms: Sequence[Term], weights: Array, vector: Array) -> li
         count = math.ceil(len(chunks) / at_once)
         shape = capacities.capacity(count, 16, 4), at_once, width
         passes = _weighted(_laid_out(terms, chunks, shape, len(vector)), weights, vector.dtype)
-        found.append(passes._replace(x=None if groups is diagonal else passes.x, count=np.int64(count)))
+        found.append(passes._replace(x=None if groups is diagonal else passes.x, used=np.int64(count)))
     return found
 
 

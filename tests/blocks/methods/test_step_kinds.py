@@ -27,6 +27,11 @@ def plans(monkeypatch):
     return found
 
 
+def specialised(function, *args, **options):
+    """A first call of `jit` would run on a shared program, which has only the plainest kind of step."""
+    return tracer.compile(function, *args, **options)(*args)
+
+
 def ours(nqubits, rows):
     def block(name, qubits, *angles):
         if name in CONTROLLED:
@@ -57,7 +62,7 @@ def assert_like_qiskit(nqubits, rows, start=0, **options):
         return theirs(nqubits, rows(x), start).expectation_value(SparsePauliOp.from_sparse_list(words, nqubits)).real
 
     x = sample(3)
-    (_, vector), gradient = tracer.jit(tracer.value_and_grad(cost, has_aux=True), **options)(x)
+    (_, vector), gradient = specialised(tracer.value_and_grad(cost, has_aux=True), x, **options)
     assert_same(vector, theirs(nqubits, rows(x), start).data)
     np.testing.assert_allclose(gradient, finite_differences(energy, x), atol=1e-7)
 
@@ -87,9 +92,9 @@ def test_phases_under_other_transformations_and_between_stored_states(plans):
 
     points = sample((2, 3))
     expected = np.stack([finite_differences(cost, x) for x in points])
-    np.testing.assert_allclose(tracer.vmap(tracer.grad(cost))(points), expected, atol=1e-7)
+    np.testing.assert_allclose(specialised(tracer.vmap(tracer.grad(cost)), points), expected, atol=1e-7)
     assert tracer.jvp(cost, (points[0],), (points[1],))[1] == pytest.approx(expected[0] @ points[1], abs=1e-7)
-    single = tracer.jit(cost)(points[0], np.complex64)
+    single = specialised(cost, points[0], np.complex64)
     assert single.dtype == np.float32 and single == pytest.approx(cost(points[0]), abs=1e-5)
     assert all(any(step.phases for step in plan.steps) for plan in plans)
 
@@ -165,7 +170,7 @@ def test_a_batch_of_tiled_states(tiled):
 
     points = sample((2, 3))
     expected = np.stack([finite_differences(cost, x) for x in points])
-    np.testing.assert_allclose(tracer.vmap(tracer.grad(cost))(points), expected, atol=1e-7)
+    np.testing.assert_allclose(specialised(tracer.vmap(tracer.grad(cost)), points), expected, atol=1e-7)
     assert tiled and abs(expected).min() > 1e-5
 
 
