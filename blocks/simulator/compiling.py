@@ -7,6 +7,7 @@ import tracer
 from blocks.circuits.block import Block, Placed
 from blocks.circuits.exponentials import TimeEvolution
 from blocks.circuits.gates import Gate
+from blocks.circuits.parametrised import rotation_word
 from blocks.circuits.trees import walk
 from blocks.circuits.values import Array
 from blocks.methods.target import active_target
@@ -21,7 +22,9 @@ def gates_in(leaves: Sequence[Placed]) -> int:
 
 def _gates_in(block: Block) -> int:
     if isinstance(block, Gate):
-        return 1
+        # NumPy applies a wide rotation by applying its Pauli word.
+        is_word = block.nqubits > 1 and len(rotation_word(block) or "") > active_target().widest_expanded
+        return active_target().gates_in_a_word if is_word else 1
     if isinstance(block, TimeEvolution):
         return active_target().products_in_an_evolution * _gates_in(block.hamiltonian)
     return active_target().gates_in_a_word * sum(not part.children() for part in walk(block))

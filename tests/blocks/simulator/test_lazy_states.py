@@ -76,6 +76,14 @@ def test_a_plain_circuit_can_stay_in_a_sector():
         b.statevec(state)
 
 
+def test_wide_rotations_are_worth_compiling_sooner(runs):
+    with targeting(dataclasses.replace(CPU, largest_plain=2 << 5)):
+        for word in ("XY", "XXXXY"):
+            state = b.apply(b.zero_state(5), b.rot(b.pauli(5, word), 0.3))
+            assert b.probs(state)[0] == pytest.approx(np.cos(0.15) ** 2)
+    assert runs == [(1, False), (1, True)]
+
+
 def test_a_shared_beginning_runs_at_most_twice(runs):
     shared = b.apply(b.zero_state(2), b.put(2, 0, b.Rx(0.01)) ** 100)
     for angle in range(10):
