@@ -17,7 +17,7 @@ from tracer.execution.options import Options
 from tracer.ir import editing
 from tracer.ir.convention import Convention
 from tracer.ir.verify import check_validity
-from tracer.passes import SymbolDCE, running
+from tracer.passes import SymbolDCE, manager
 from tracer.passes.report import Report
 from tracer.tracing import calls, layouts, ops, sketch
 from tracer.tracing.calls import Arguments, Outcome, Spec
@@ -128,7 +128,7 @@ def finish(program: Program) -> ir.Module:
         SymbolDCE().run(program.module)  # of what was only traced to be transformed
         check_validity(program.module)
     if (passes := program.passes()) is not None:
-        running.run(passes, program.module, program.report, program.local_pipelines)
+        manager.run(passes, program.module, program.report, program.local_pipelines)
     return program.module
 
 

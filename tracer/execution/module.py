@@ -18,7 +18,7 @@ from tracer.execution.devices import find_device
 from tracer.execution.xla import Executable, Placement
 from tracer.ir import convention, editing, parsing, reading
 from tracer.ir.tensors import DType, NDArray, Shape
-from tracer.passes import ModulePass, pipeline, running
+from tracer.passes import ModulePass, manager, pipeline
 from tracer.passes.report import Report
 from tracer.tracing import foreign
 
@@ -80,7 +80,7 @@ class Module:
                 raise ValueError(f"{step.name} runs during the trace, so it cannot transform a finished module")
         module = parsing.copy_module(self.mlir, mlir.make_ir_context())
         records = Report() if report else None
-        running.run(steps, module, records)
+        manager.run(steps, module, records)
         return Module(module, self._device, self._locations, records)
 
     def argument_types(self) -> list[tuple[Shape, DType]]:
