@@ -49,6 +49,16 @@ def matching(size: int, mask: Array, pattern: Array) -> Array:
     return ((tracer.unfolded(high & mask)[:, None] | low & mask) == pattern).ravel()
 
 
+def start_of(vector: Array, basis_state: int | None) -> Array:
+    """The index of the basis state that `vector` holds, if that is known, which can then be a table."""
+    return vector if basis_state is None else np.uint64(basis_state)
+
+
+def vector_of(start: Array, size: int, dtype: Any) -> Array:
+    """The reverse of `start_of`."""
+    return start if start.shape else matching(size, size - 1, start.astype(index_dtype(size))).astype(dtype)
+
+
 def by_qubits(array: Array, qubits: Qubits, axis: int = -1) -> Array:
     """Split an axis over basis states into two: one for these qubits, and one for the others."""
     axis, nqubits = axis % array.ndim, array.shape[axis].bit_length() - 1

@@ -117,6 +117,16 @@ class Target(tracer.Static):
     # A step of phases takes as long as this many steps with a matrix.
     steps_in_phases: float = 3.5
 
+    # A layer of Ry and phases takes as long as this many steps on three qubits, and this many more for each qubit.
+    steps_in_a_layer: float = 1.15
+    steps_for_a_qubit: float = 0.18
+    # A circuit of such layers would take a step for this many gates on two qubits, and for this many turns of one.
+    joint_gates_in_a_step: float = 3.5
+    turns_in_a_step: float = 12
+    # A layer turns this many qubits with one matrix, and a shared program has room for at least this many layers.
+    layer_width: int = 4
+    fewest_layers: int = 8
+
     # A product of matrices is split into several beyond this many slices.
     longest_product: int = 64
     # A product of more slices than this is a loop.

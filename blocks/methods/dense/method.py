@@ -8,7 +8,7 @@ import tracer
 from blocks.circuits.block import Placed
 from blocks.circuits.values import Array
 from blocks.methods import state_indices
-from blocks.methods.dense import nodes, planner, quick, stretches
+from blocks.methods.dense import layers, nodes, planner, quick, stretches
 from blocks.methods.target import active_target
 from blocks.methods.vectors import linear_maps
 from blocks.methods.vectors.whole_state import WholeState
@@ -35,9 +35,10 @@ class Dense(WholeState):
         return vector
 
     def apply_fused(self, gates: Sequence[Placed], vector: Array, basis_state: int | None) -> Array:
-        """On a shared program if that will do, and otherwise on one that is planned for these gates alone."""
-        if not self.widths and (after := quick.run(gates, vector, basis_state)) is not None:
-            return after
+        """As layers or on a shared program if either suits them, and otherwise by a plan for these gates alone."""
         nqubits, devices = len(vector).bit_length() - 1, tracer.device_count()
+        for way in (layers.run, quick.run) if devices == 1 and not self.widths else ():
+            if (after := way(gates, vector, basis_state)) is not None:
+                return after
         plan = planner.plan(nodes.nodes_of(gates), nqubits, self.widths, devices, basis_state is not None)
         return stretches.run(plan, tracer.asarray(vector), basis_state)

@@ -29,7 +29,7 @@ def forms_of(steps: Sequence[Step], orders: Sequence[Qubits], precision: Any) ->
     for number, (step, order) in enumerate(zip(steps, orders)):
         for node in step.phases:
             gate, bits = node.gate, [*map(order.index, node.qubits), size - 1]
-            for row, column, rate in _rates(gate.kind if isinstance(gate, Parametrised) else gate, node.values):
+            for row, column, rate in rates_of(gate.kind if isinstance(gate, Parametrised) else gate, node.values):
                 angles.append(gate.angles[0] if gate.angles else 1.0)
                 rates.append(rate)
                 places.append((number * size + bits[row]) * size + bits[column])
@@ -40,7 +40,7 @@ def forms_of(steps: Sequence[Step], orders: Sequence[Qubits], precision: Any) ->
 
 
 @functools.lru_cache(1024)
-def _rates(gate: Kind | ConstantGate, values: tuple[int, ...]) -> list[tuple[int, int, float]]:
+def rates_of(gate: Kind | ConstantGate, values: tuple[int, ...]) -> list[tuple[int, int, float]]:
     """The gate's own form for an angle of 1, by row and column, where -1 stands for the constant."""
     if isinstance(gate, Kind):
         generator = gate.generator.elements if gate.generator else matrices.word_matrix(gate.word or "")
@@ -53,12 +53,11 @@ def _rates(gate: Kind | ConstantGate, values: tuple[int, ...]) -> list[tuple[int
     return [(*place, rate) for place, rate in zip([(-1, -1), (0, -1), (1, -1), (0, 1)], rates) if rate]
 
 
-def _signs(form: Array, parts: int) -> tuple[Array, list[int]]:
+def _signs(nqubits: int, parts: int, dtype: Any = float) -> tuple[Array, list[int]]:
     """For the index in parts, highest first: tables, of which a row of each adds up to s, and their true lengths."""
-    nqubits = len(form) - 1
     edges = list(itertools.pairwise(np.linspace(nqubits, 0, parts + 1).astype(int).tolist()))
     lengths = [1 << stop - start for stop, start in edges]
-    tables = np.zeros((parts, max(lengths), nqubits + 1), form.dtype)
+    tables = np.zeros((parts, max(lengths), nqubits + 1), dtype)
     for table, (stop, start) in zip(tables, edges):
         table[:, start:stop] = paulis.signs(np.arange(len(table))[:, None], 1 << np.arange(stop - start))
     tables[-1, :, -1] = 1
@@ -66,16 +65,21 @@ def _signs(form: Array, parts: int) -> tuple[Array, list[int]]:
 
 
 @tracer.outline(inline="never")  # or XLA would take a sine and a cosine for each amplitude
-def _phase_tables(form: Array) -> Array:
-    signs = _signs(form, 3)[0]
+def tables_of(form: Array) -> Array:
+    """The phases are a product of these three small tables, one for each pair of thirds of the index."""
+    signs = _signs(len(form) - 1, 3, form.dtype)[0]
     halfway = (2 * signs) @ form
     angles = halfway @ np.roll(signs, -1, 0).mT + np.sum(halfway * (signs / 2), -1, keepdims=True)
     return np.cos(angles) + 1j * np.sin(angles)
 
 
 def factors_of(form: Array) -> list[Array]:
-    """The phases as a product of three small tables, one for each pair of thirds of the index."""
-    tables, (high, middle, low) = _phase_tables(form), _signs(form, 3)[1]
+    return factors_in(tables_of(form), len(form) - 1)
+
+
+def factors_in(tables: Array, nqubits: int) -> list[Array]:
+    """The tables, shaped so that their product has a phase for each index."""
+    high, middle, low = _signs(nqubits, 3)[1]
     return [tables[0, :high, :middle, None], tables[1, :middle, :low], tables[2, :low, None, :high].T]
 
 
@@ -86,9 +90,9 @@ def turned(rows: Array, factors: Sequence[Array]) -> Array:
     return np.stack([after.real, after.imag], -1).reshape(rows.shape)
 
 
-def gradient(form: Array, rows: Array, changes: Array) -> Array:
-    """In the form, for its symmetric changes, from a state and its cotangent."""
-    high, low = (table[:length] for table, length in zip(*_signs(form, 2)))
+def gradient(nqubits: int, rows: Array, changes: Array) -> Array:
+    """The gradient in the form, for its symmetric changes, from a state and its cotangent."""
+    high, low = (table[:length] for table, length in zip(*_signs(nqubits, 2, rows.dtype)))
     state, change = (array.reshape(len(high), len(low), 2) for array in (rows, changes))
     slopes = change[..., 1] * state[..., 0] - change[..., 0] * state[..., 1]
     by_high = slopes @ low  # the constant makes its last column the sums of rows

@@ -27,7 +27,7 @@ def run(gates: Sequence[Placed], vector: Array, basis_state: int | None) -> Arra
     if not tracer.may_share() or not all(rows.own_rows(leaf.block) for leaf in gates):
         return None
     nqubits, target = len(vector).bit_length() - 1, active_target()
-    start = vector if basis_state is None else np.uint64(basis_state)
+    start = state_indices.start_of(vector, basis_state)
     return (_row_by_row if nqubits <= target.widest_unfused else _fused)(gates, start, vector, target)
 
 
@@ -73,16 +73,11 @@ def _pieces(step: Step, most_rows: int) -> Iterator[tuple[Step, list[Row]]]:
         yield step._replace(cnots=[]), sequence[first : first + most_rows]
 
 
-def _vector_of(start: Array, size: int, dtype: np.dtype[np.generic]) -> Array:
-    """`start` is a vector, or the index of a basis state."""
-    if start.shape:
-        return start
-    return state_indices.matching(size, size - 1, start.astype(state_indices.index_dtype(size))).astype(dtype)
-
-
 def _after_rows(target: Target, start: Array, size: int, tables: RowTables) -> Array:
     with targeting(target):
-        return after_rows(_vector_of(start, size, tables.factors.dtype).reshape(1, size, 1), tables).ravel()
+        return after_rows(
+            state_indices.vector_of(start, size, tables.factors.dtype).reshape(1, size, 1), tables
+        ).ravel()
 
 
 def _after_steps(target: Target, start: Array, tables: RowTables, sweep: SweepTables) -> Array:
@@ -91,5 +86,5 @@ def _after_steps(target: Target, start: Array, tables: RowTables, sweep: SweepTa
         identity = tracer.unfolded(np.eye(1 << layout.width, dtype=dtype))
         matrices = after_rows(np.broadcast_to(identity, (tables.masks.shape[1], *identity.shape)), tables)
         matrices = matrices.real if layout.parts == 1 else matrices
-        vector = _vector_of(start, 1 << layout.local, matrices.dtype)
+        vector = state_indices.vector_of(start, 1 << layout.local, matrices.dtype)
         return Sweep(sweep)(vector, Weights(real_form(matrices), None)).astype(dtype, copy=False)

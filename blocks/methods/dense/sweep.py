@@ -116,7 +116,7 @@ class Sweep:
         def undo_phases() -> Any:
             factors = phases.factors_of(-form)
             before, earlier = phases.turned(columns, factors) if kept is None else kept, phases.turned(later, factors)
-            gradient = Weights(np.zeros_like(matrix), phases.gradient(form, before, earlier))
+            gradient = Weights(np.zeros_like(matrix), phases.gradient(len(form) - 1, before, earlier))
             return (before if kept is None else None, earlier), gradient
 
         return _choose(has_phases, undo_phases, undo_matrix)
