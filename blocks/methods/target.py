@@ -124,7 +124,7 @@ class Target(tracer.Static):
     joint_gates_in_a_step: float = 3.5
     turns_in_a_step: float = 12
     # A layer turns this many qubits with one matrix, and a shared program has room for at least this many layers.
-    layer_width: int = 4
+    layer_width: int = 3
     fewest_layers: int = 8
 
     # A product of matrices is split into several beyond this many slices.

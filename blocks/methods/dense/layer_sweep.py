@@ -64,9 +64,8 @@ class _Sweep:
             matrices, tables = _matrices(turns).astype(self._real), phases.tables_of(form).astype(self._complex)
             for matrix in self._cut(matrices):
                 pairs = pairs.reshape(len(matrix), -1).T @ matrix
-            real, imaginary = pairs.reshape(2, -1)
-            after = (real + 1j * imaginary) * self._phases(tables)
-            return np.stack([after.real, after.imag], -1), (matrices, tables)
+            cosines, sines = _cosines_and_sines(tables, self._nqubits)
+            return _turned(*pairs.reshape(2, -1), cosines, sines, 1), (matrices, tables)
 
         halves = np.take(np.pad(angles, [(0, 0), (0, 1)]), self._qubits, 1) / 2
         turns = np.stack([np.cos(halves), np.sin(halves)], 1)
@@ -76,8 +75,8 @@ class _Sweep:
     def _backward(self, saved: Any, change: Array) -> Any:
         def undo_layer(both: Any, kept: Any) -> Any:
             form = phases.gradient(self._nqubits, *both).astype(float)
-            inverse = np.conj(self._phases(kept[1]))
-            state, change = (_planes((pairs[:, 0] + 1j * pairs[:, 1]) * inverse) for pairs in both)
+            cosines, sines = _cosines_and_sines(kept[1], self._nqubits)
+            state, change = (_turned(pairs[:, 0], pairs[:, 1], cosines, -sines, 0) for pairs in both)
             slopes = []
             for matrix in self._cut(kept[0])[::-1]:
                 state, later = matrix @ state.reshape(-1, len(matrix)).T, change.reshape(-1, len(matrix))
@@ -97,12 +96,18 @@ class _Sweep:
         """Each group's matrix, without the qubits that only fill it up."""
         return [matrix[: 1 << width, : 1 << width] for matrix, width in zip(matrices, self._widths)]
 
-    def _phases(self, tables: Array) -> Array:
-        return math.prod(phases.factors_in(tables, self._nqubits)).ravel()
+
+@tracer.outline(inline="never")
+def _cosines_and_sines(tables: Array, nqubits: int) -> tuple[Array, Array]:
+    first, second, third = phases.factors_in(tables, nqubits)
+    product = first * second * third
+    return product.real.flatten(), product.imag.flatten()
 
 
-def _planes(vector: Array) -> Array:
-    return np.stack([vector.real, vector.imag])
+def _turned(real: Array, imaginary: Array, cosines: Array, sines: Array, axis: int) -> Array:
+    """The amplitudes times their phases, with the two parts along `axis`. XLA would not vectorise `np.stack`."""
+    parts = real * cosines - imaginary * sines, real * sines + imaginary * cosines
+    return np.where(np.expand_dims([True, False], 1 - axis), *(np.expand_dims(part, axis) for part in parts))
 
 
 @tracer.outline(inline="never")
