@@ -46,6 +46,7 @@ class Costs(NamedTuple):
     factor: float  # the fixed part of each slice of a batch's longest product
     whole_turn: TurnCost  # a turn on all of a sector
     listed_turn: TurnCost  # a turn on a list of a sector's amplitudes
+    layer: float  # the fixed part of a layer of Ry and phases
     row: TurnCost  # a turn of the loop over rows of gates
     pauli_pass: TurnCost  # a pass of Pauli words over the state
 
@@ -172,7 +173,8 @@ CPU = Target(
         factor=2000,
         whole_turn=TurnCost(300, 3.5),
         listed_turn=TurnCost(825, 8.75),
-        row=TurnCost(2000, 5),
+        layer=30000,
+        row=TurnCost(700, 3),
         pauli_pass=TurnCost(500, 2),
     )
 )
@@ -185,6 +187,7 @@ GPU = Target(
         factor=30000,
         whole_turn=TurnCost(25000, 0.05),
         listed_turn=TurnCost(35000, 0.1),
+        layer=200000,
         row=TurnCost(40000, 0.05),
         pauli_pass=TurnCost(4000, 0.01),
     ),

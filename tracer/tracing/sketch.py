@@ -21,7 +21,7 @@ Types = Sequence[tuple[Shape, DType]]
 Body = Callable[[list[Value]], Sequence[Value]]
 
 # Once the shared parts are estimated to have run for this many seconds, a program of their own pays for itself.
-SECONDS_TO_SPECIALISE = 0.5
+SECONDS_TO_SPECIALISE = 0.4
 
 
 @dataclass

@@ -44,7 +44,7 @@ def run(gates: Sequence[Placed], vector: Array, basis_state: int | None) -> Arra
     steps = count * (target.steps_in_a_layer + nqubits * target.steps_for_a_qubit)
     if steps >= _steps_for(gates, parts, target):
         return None
-    seconds = 1e-9 * steps * target.costs.of_step(nqubits, 3)
+    seconds = 1e-9 * (steps * target.costs.of_step(nqubits, 3) + count * target.costs.layer)
     is_shared = tracer.may_share(seconds)
     tables = _tabulated(entries, count, nqubits, is_shared, target)
     arguments = target, state_indices.start_of(vector, basis_state), nqubits, vector.dtype, tables
