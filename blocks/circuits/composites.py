@@ -85,6 +85,8 @@ def qubit_count(nqubits: Any) -> int:
 
 def locations(nqubits: int, given: Any) -> Qubits:
     """One qubit or several as a tuple, once it is checked that they exist and differ."""
+    if type(given) is int and 0 <= given < nqubits:  # most are so, and a long circuit feels each check
+        return (given,)
     if isinstance(given, set | frozenset):
         raise TypeError(f"the order of qubits matters, so give a list or a tuple in place of the set {given}")
     items = _as_tuple(given)
@@ -106,17 +108,22 @@ def _as_tuple(given: Any) -> tuple[Any, ...]:
 
 def put(nqubits: int, locs: Locations, block: Block) -> Block:
     """`block` on the qubits `locs` of `nqubits`. The first location is its low qubit."""
-    return control(nqubits, (), locs, block)
+    return Put(nqubits := qubit_count(nqubits), _places_of(block, nqubits, locs), block)
+
+
+def _places_of(block: Block, nqubits: int, locs: Locations) -> Qubits:
+    qubits = locations(nqubits, locs)
+    if checked(block).nqubits != len(qubits):
+        raise ValueError(f"the block acts on {block.nqubits} qubits, but is put on {len(qubits)}: {qubits}")
+    return qubits
 
 
 def control(nqubits: int, controls: Locations, locs: Locations, block: Block, values: Locations | None = None) -> Block:
     """`block` on `locs`, where the qubits `controls` have `values`, by default all 1."""
     nqubits = qubit_count(nqubits)
-    qubits, on = locations(nqubits, locs), locations(nqubits, controls)
-    if checked(block).nqubits != len(qubits):
-        raise ValueError(f"the block acts on {block.nqubits} qubits, but is put on {len(qubits)}: {qubits}")
-    if on:
-        locations(nqubits, on + qubits)
+    qubits, on = _places_of(block, nqubits, locs), locations(nqubits, controls)
+    if not set(on).isdisjoint(qubits):
+        locations(nqubits, on + qubits)  # which names the qubit that is used twice
     wanted = (1,) * len(on) if values is None else _as_tuple(values)
     if len(wanted) != len(on) or any(value not in (0, 1) for value in wanted):
         raise ValueError(f"each of the {len(on)} controls needs a value of 0 or 1, not {values}")

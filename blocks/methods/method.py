@@ -9,7 +9,7 @@ import tracer
 from blocks.circuits.block import Placed
 from blocks.circuits.paulis import Term
 from blocks.circuits.values import Array
-from blocks.methods import sizes
+from blocks.methods import sizes, state_indices
 from blocks.methods.dense import exchanges
 
 
@@ -33,6 +33,9 @@ class Amplitudes(NamedTuple):
         if self.basis is None:
             return self.values
         sizes.require_room(sizes.kind_of_state(is_mixed), nqubits, dtype)
+        if tracer.is_tracing() and tracer.may_share() and (index := self.basis_state) is not None:
+            # A shared program takes the index in place of this, so it is made in the way that is quickest to trace.
+            return tracer.asarray(state_indices.vector_of(np.uint64(index), 1 << (nqubits << is_mixed), dtype))
         values = self.values if tracer.is_traced(self.values) else tracer.unfolded(self.values)
         vector = np.zeros_like(values, dtype, shape=1 << (nqubits << is_mixed))
         vector[self.basis] = values

@@ -73,7 +73,7 @@ class Target(tracer.Static):
     costs: Costs
 
     # Outside a trace, a job is compiled once its amplitudes times its gates exceed this.
-    largest_plain: int = 1 << 27
+    largest_plain: int = 1 << 25
     # For that count, a Pauli word is as slow as this many gates, and a time evolution as this many products with H.
     gates_in_a_word: int = 4
     products_in_an_evolution: int = 20

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+import tracer
 from blocks.circuits import paulis
 from blocks.circuits.block import Add, Block
 from blocks.circuits.paulis import Term
@@ -42,7 +43,10 @@ def without_constants(ops: Sequence[Block], sums: Sequence[Terms]) -> tuple[list
         return list(ops), list(sums), None
     weights = [pauli_sums.weights_of(terms or [Term(0, 0, 0)]).sum() for terms in constants]
     is_dominant = any(_size(terms) > size or any(t.factors for t in terms) for terms, size in zip(constants, sizes))
-    return list(rests), list(rest_sums), Constants(np.stack(weights), is_dominant)
+    # As a table, they do not keep operators with other constants from sharing a program.
+    is_table = tracer.is_tracing() and tracer.may_share() and all(weight.dtype.kind == "f" for weight in weights)
+    stacked = tracer.gathered(weights, range(len(weights)), len(weights)) if is_table else np.stack(weights)
+    return list(rests), list(rest_sums), Constants(stacked, is_dominant)
 
 
 def _split(op: Block, terms: Terms) -> tuple[Block, Terms, list[Term], float]:

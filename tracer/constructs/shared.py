@@ -1,6 +1,7 @@
 """What a library calls so that programs which differ only in their tables share one executable."""
 
 import collections
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -101,5 +102,5 @@ def _pooled(sources: dict[Value | None, list[tuple[int, Any]]], size: int) -> tu
             array = scalars.stack([ops.convert(value, _FLOAT) for value in positions])
             items = tuple(map(positions.get, items))
         indices[list(places)] = np.add(items, sum(part.shape[0] for part in parts))
-        parts.append(ops.convert(ops.reshape(array, (int(np.prod(array.shape)),)), _FLOAT))
+        parts.append(ops.convert(ops.reshape(array, (math.prod(array.shape),)), _FLOAT))
     return ops.concatenate(parts, 0), indices

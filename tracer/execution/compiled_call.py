@@ -16,7 +16,7 @@ from tracer.tracing import calls, trees
 from tracer.tracing.calls import Arguments
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.jax_settings import jax_settings
-from tracer.tracing.sketch import SECONDS_TO_SPECIALISE, Sketch
+from tracer.tracing.sketch import SECONDS_TO_SPECIALISE
 
 _MOST_OVERLAPS = 256
 _CALL_SECONDS = 4e-5
@@ -48,9 +48,7 @@ class CompiledCall:
         parameters, places = aliasing.share(arguments.leaves) if share else (arguments.leaves, ())
         shared = ([calls.spec_of(parameter) for parameter in parameters], places) if share else None
         device = options.device or device_of(arguments)
-        program = lowering.new_program(options, device)
-        if not specialise and options.optimize and options.pipeline is None and program.mesh is None:
-            program.sketch = Sketch()
+        program = lowering.new_program(options, device) if specialise else reuse.new_sketch(options, device)
         with memory.to_run_on(device):
             self._outcome = lowering.trace_call(program, function, arguments, options, shared, reach)
         self.on_hot: Callable[[], None] = lambda: None

@@ -30,10 +30,9 @@ def roots(function: Callable[..., Any], arguments: Arguments) -> list[Any]:
     return [function, *arguments.statics, *map(type, arguments.containers)]
 
 
-def new_program(options: Options, device: Any = None, report: Report | None = None) -> Program:
-    return Program(
-        device or options.device, functools.cache(options.passes), options.op_limit(), options.locations, report
-    )
+def new_program(options: Options, device: Any = None, report: Report | None = None, context: Any = None) -> Program:
+    passes = functools.cache(options.passes)
+    return Program(device or options.device, passes, options.op_limit(), options.locations, report, context)
 
 
 def lower_call(

@@ -11,14 +11,19 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 from tracer.execution import lowering
+from tracer.execution.options import Options
 from tracer.execution.padding import Padding, pad_arguments
 from tracer.execution.xla import Executable, Placement
 from tracer.ir import editing
 from tracer.tracing.frames import Program
+from tracer.tracing.sketch import Sketch
 
 # Only the executables of sketches are kept. Any other lives as long as the function that it was compiled for.
 _MOST_KEPT = 64
 _kept: collections.OrderedDict[str, Executable] = collections.OrderedDict()
+# Making an MLIR context can take a quarter of a sketch's time. But one never frees a constant, so it is soon dropped.
+_spare_contexts: collections.deque[tuple[ir.Context, int]] = collections.deque(maxlen=1)
+_MOST_BYTES_IN_A_CONTEXT = 1 << 20
 _keeping = threading.Lock()
 _RUNNING_OTHERS = {"func.call", "stablehlo.while", "stablehlo.if", "stablehlo.case"}  # which may have effects
 
@@ -31,9 +36,9 @@ class WithTables:
         self.check_memory, self._calls = executable.check_memory, 0
 
     def __call__(self, arrays: Sequence[Any], to_numpy: bool) -> list[Any]:
-        # Moving the tables to the device takes as long as passing them a few times.
+        # Moving the tables to the device takes as long as passing them about ten times.
         self._calls += 1
-        if self._calls == 3:
+        if self._calls == 12:
             self._tables = self._executable.placed(self._tables)
         arrays = [*arrays, *self._tables]
         for number, _, length, capacity in self._paddings:
@@ -46,18 +51,30 @@ class WithTables:
         return results
 
 
+def new_sketch(options: Options, device: Any) -> Program:
+    """A program that may come to share its executable, unless the options rule that out."""
+    with _keeping:
+        context, uses = _spare_contexts.pop() if _spare_contexts else (None, 0)
+    program = lowering.new_program(options, device, context=context)
+    if options.optimize and options.pipeline is None and program.mesh is None:
+        program.sketch = Sketch(uses_of_context=uses + 1)
+    return program
+
+
 def executable_of(program: Program, placement: Placement) -> Executable | WithTables:
     if program.sketch is None or not program.sketch.tables:
         module = lowering.finish(program)
-        return Executable(module, placement, _digest(module, placement))
+        return Executable(module, placement, _digest(mlir.module_to_bytecode(module), placement))
     module, tables = program.module, program.sketch.tables
     with program.context, program.unknown_location:
         _remove_unused_numbers(module)
         count = len(placement.shardings)
         paddings = pad_arguments(program, editing.entry_point(module), count) if placement.is_for_numpy else []
-    key = _digest(module, placement, program.passes(), program.locations)
+    key = _digest(bytecode := mlir.module_to_bytecode(module), placement, program.passes(), program.locations)
     with _keeping:
-        executable = _kept.get(key)
+        executable, uses = _kept.get(key), program.sketch.uses_of_context
+        if executable and uses * len(bytecode) < _MOST_BYTES_IN_A_CONTEXT:
+            _spare_contexts.append((program.context, uses))
     executable = executable or Executable(module, placement, key, lambda: lowering.finish(program))
     with _keeping:
         _kept[key] = executable
@@ -75,5 +92,5 @@ def _remove_unused_numbers(module: ir.Module) -> None:
                 op.erase()
 
 
-def _digest(module: ir.Module, placement: Placement, *more: Any) -> str:
-    return hashlib.sha256(mlir.module_to_bytecode(module) + repr((placement.key(), more)).encode()).hexdigest()
+def _digest(bytecode: bytes, placement: Placement, *more: Any) -> str:
+    return hashlib.sha256(bytecode + repr((placement.key(), more)).encode()).hexdigest()

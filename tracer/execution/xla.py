@@ -169,7 +169,7 @@ class Executable:
         """The last arguments, on the device where the program takes them."""
         shardings = self.compiled.input_shardings[0][-len(arrays) :]
         with jax_settings():  # an argument that the program does not use has no sharding
-            return [array if place is None else jax.device_put(array, place) for array, place in zip(arrays, shardings)]
+            return jax.device_put(list(arrays), next(filter(None, shardings), None))  # type: ignore[no-any-return]
 
     @functools.cached_property
     def _nbytes(self) -> int:

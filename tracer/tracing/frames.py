@@ -46,13 +46,14 @@ class Program:
         max_ops: int,
         locations: bool = False,
         report: Any = None,
+        context: ir.Context | None = None,
     ) -> None:
         self.device, self.mesh = local_device(device), device.mesh if isinstance(device, NamedSharding) else None
         self.passes = passes
         self.max_ops = self.ops_left = max_ops
         self.locations = locations
         self.report = report
-        self.context = mlir.make_ir_context()
+        self.context = context or mlir.make_ir_context()
         self.unknown_location = ir.Location.unknown(self.context)
         self.module = ir.Module.create(self.unknown_location)
         self.symbols = ir.SymbolTable(self.module.operation)

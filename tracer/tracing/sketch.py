@@ -34,6 +34,7 @@ class Sketch:
     gathers: set[ir.Value] = field(default_factory=set)
     # Whether a JAX function was called whose derivative rules, unlike its ops, do not show in the module.
     has_hidden_rules: bool = False
+    uses_of_context: int = 1  # the count of sketches that have been written in its MLIR context
     order: int = 0  # of the derivatives that are being traced
 
 

@@ -10,12 +10,13 @@ import os
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax.extend.mlir import ir
 
 from tracer.errors import MemoryLimitError
 from tracer.ir import tensors
 from tracer.ir.tensors import NDArray, Shape
 from tracer.tracing import ops
-from tracer.tracing.frames import Buffer, Value
+from tracer.tracing.frames import Buffer, Value, current_frame
 from tracer.tracing.windows import Window, dense_strides, find_window
 
 _SMALLEST_MAPPED = 1 << 30
@@ -109,9 +110,31 @@ def read(buffer: Buffer, view: View) -> Value:
 
 
 def element(vector: Value, position: int) -> Value:
+    if current_frame().program.sketch is not None and isinstance(vector.ir, ir.BlockArgument):
+        return _UnreadElement(vector, position)
     value = ops.reshape(ops.static_slice(vector, (position,), (1,), (1,)), ())
     value.origin = ("element", vector, position)
     return value
+
+
+class _UnreadElement(Value):
+    """An element of a parameter, whose ops are written at its first use. In a sketch, a table may take its place."""
+
+    __slots__ = ()
+
+    def __init__(self, vector: Value, position: int) -> None:
+        self.shape, self.dtype, self.origin = (), vector.dtype, ("element", vector, position)
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "ir":
+            raise AttributeError(name)
+        (_, vector, position), tensor_type = self.origin, current_frame().program.tensor_type
+        with ir.InsertionPoint.at_block_begin(vector.ir.owner):  # which comes before any use, wherever that is
+            bounds = {"start_indices": position, "limit_indices": position + 1, "strides": 1}
+            attributes = {name: ir.DenseI64ArrayAttr.get([bound]) for name, bound in bounds.items()}
+            piece = ir.Operation.create("stablehlo.slice", [tensor_type((1,), self.dtype)], [vector.ir], attributes)
+            self.ir = ir.Operation.create("stablehlo.reshape", [tensor_type((), self.dtype)], [piece.result]).result
+        return self.ir
 
 
 def write(buffer: Buffer, view: View, value: Value) -> None:

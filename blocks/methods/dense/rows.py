@@ -117,11 +117,12 @@ def _fixed(gate: Any, bit: int) -> Row:
 def tabulated(sequences: Sequence[Sequence[Row]], shape: tuple[int, int], dtype: Any) -> RowTables:
     """With room for `shape[0]` turns of `shape[1]` sequences. A spare row has controls that never hold."""
     places = [turn * shape[1] + number for number, rows in enumerate(sequences) for turn in range(len(rows))]
+    chosen = np.array(places, int)
     *masks, factors, biases, rates, angles = zip(*(row for rows in sequences for row in rows))
 
     def table(column: Iterable[Any], filler: Any, kind: Any) -> Array:
         padded = np.empty((shape[0] * shape[1], *np.shape(filler)), kind)
-        padded[:], padded[places] = filler, column
+        padded[:], padded[chosen] = filler, column
         return padded.reshape(*shape, *np.shape(filler))
 
     real = np.finfo(dtype).dtype
