@@ -4,6 +4,7 @@ python benchmarks/memory.py [CASE ...]
 """
 
 import gc
+import itertools
 import mmap
 import subprocess
 import sys
@@ -11,10 +12,12 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import runners
+import workloads
 
 import tracer
 
-CALLS, COMPILATIONS = 100_000, 1000
+CALLS, COMPILATIONS, CIRCUITS = 100_000, 1000, 10_000
 
 
 def smooth(u, rate, steps=1):
@@ -76,8 +79,18 @@ def modules():
     return COMPILATIONS, lambda i: tracer.code_hlo(smooth, np.ones(100), 0.1, i + 1).run(np.ones(100), 0.1)
 
 
+def circuits():
+    def run(seed):
+        rng, index = np.random.default_rng(seed), itertools.count()
+        nqubits = int(rng.integers(4, 11))
+        work = dict(zip(("gates", "observable"), workloads.random(nqubits, rng, index, 60)), qubits=nqubits)
+        runners.ours(work)(np.ones(next(index)))
+
+    return CIRCUITS, run
+
+
 CASES = [plain_calls, writing_calls, device_calls, failing_calls]
-CASES += [functions, gradients, inside_jax, shapes, static_values, modules]
+CASES += [functions, gradients, inside_jax, shapes, static_values, modules, circuits]
 
 
 def resident_megabytes():

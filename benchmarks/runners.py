@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from timing import medians, seconds
 
+SECONDS_TO_SETTLE = 4
 WARM_UP = {
     "qubits": 2,
     "gates": [["x", [0]], ["rxy", [0, 1], 0, 1.0], ["rx", [0], 1, 1.0], ["cx", [0, 1]]],
@@ -93,9 +94,8 @@ def mqchem(work):
     return simulator.get_expectation_with_grad(hamiltonian, mq.Circuit(list(map(mqchem.UCCExcitationGate, moves))))
 
 
-@with_an_angle_per_gate
-def catalyst(work):
-    import catalyst
+def on_lightning(work):
+    """The energy as a QNode with adjoint gradients."""
     import pennylane as qml
 
     native = {"h": qml.H, "x": qml.X, "cx": qml.CNOT, "cz": qml.CZ, "rx": qml.RX, "ry": qml.RY, "rz": qml.RZ}
@@ -112,28 +112,76 @@ def catalyst(work):
             gate(*([next(angles)] if angle else []), wires=qubits)
         return qml.expval(hamiltonian)
 
+    return energy
+
+
+@with_an_angle_per_gate
+def catalyst(work):
+    import catalyst
+
+    energy = on_lightning(work)
     return catalyst.qjit(lambda angles: catalyst.value_and_grad(energy)(angles))
 
 
-SIMULATORS = {simulator.__name__: simulator for simulator in (ours, mindquantum, mqchem, catalyst)}
+@with_an_angle_per_gate
+def lightning(work):
+    import pennylane as qml
+
+    gradient = qml.grad(on_lightning(work))
+    return lambda angles: (gradient(qml.numpy.array(angles)), gradient.forward)[::-1]
+
+
+@with_an_angle_per_gate
+def qulacs(work):
+    import qulacs
+
+    circuit, operator = qulacs.ParametricQuantumCircuit(work["qubits"]), qulacs.Observable(work["qubits"])
+    for name, qubits, *angle in work["gates"]:
+        if not angle:
+            circuit.add_gate(getattr(qulacs.gate, {"cx": "CNOT"}.get(name, name.upper()))(*qubits))
+        elif len(qubits) == 1:
+            circuit.add_parametric_gate(getattr(qulacs.gate, f"Parametric{name.upper()}")(*qubits, 0))
+        else:
+            circuit.add_parametric_multi_Pauli_rotation_gate(qubits, ["ixyz".index(p) for p in name[1:]], 0)
+    for weight, word, qubits in work["observable"]:
+        operator.add_operator(weight, " ".join(map("{} {}".format, word, qubits)))
+
+    def step(angles):
+        for number, angle in enumerate(-angles):  # its rotations have the other sign
+            circuit.set_parameter(number, angle)
+        circuit.update_quantum_state(state := qulacs.QuantumState(work["qubits"]))
+        return operator.get_expectation_value(state), np.negative(circuit.backprop(operator))
+
+    return step
+
+
+SIMULATORS = {simulator.__name__: simulator for simulator in (ours, mindquantum, mqchem, catalyst, lightning, qulacs)}
+
+
+def warm_up(make):
+    """Keep imports and start-up out of a first result."""
+    if make is not mqchem:
+        make(WARM_UP)(np.array(WARM_UP["parameters"]))
 
 
 def measure(make, work):
-    """The first result includes building and compiling."""
+    """The first result includes building and compiling. Ours has an early step, before it is specialised."""
     x, made = np.array(work["parameters"]), []
 
     def step():
         made[:] = made or [make(work)]
         return [np.asarray(part) for part in made[0](x)]
 
-    first, later = seconds(step), medians(step, rounds=3)[0]
+    first, early = seconds(step), medians(step, budget=0.1, rounds=1)[0]
+    if make is ours:
+        medians(step, budget=SECONDS_TO_SETTLE)
+    later = medians(step, rounds=3)[0]
     energy, gradient = step()
-    return {"first": first, "step": later, "values": [float(energy.real), *gradient.real.tolist()]}
+    return {"first": first, "early": early, "step": later, "values": [float(energy.real), *gradient.real.tolist()]}
 
 
 if __name__ == "__main__":
     simulator = SIMULATORS[sys.argv[1]]
-    if simulator is not mqchem:  # which keeps imports and start-up out of the first result
-        simulator(WARM_UP)(np.array(WARM_UP["parameters"]))
+    warm_up(simulator)
     for path in sys.argv[2:]:
         print(json.dumps(measure(simulator, json.loads(Path(path).read_text("utf-8")))), flush=True)

@@ -31,13 +31,13 @@ def first_results():
 def cache():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "work.json")
-        path.write_text(json.dumps(workloads.make("hea_16")), "utf-8")
-        settings = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+        path.write_text(json.dumps(workloads.make("hea_12")), "utf-8")
+        settings = {"HLO_TRACER_CACHE": f"{folder}/cache"}
         for process in ("first", "second"):
             output = subprocess.check_output(
                 [sys.executable, runners.__file__, "ours", path], env=os.environ | settings
             )
-            yield f"first result, hea_16, {process} process with JAX's cache", json.loads(output)["first"], "s"
+            yield f"first result, hea_12, {process} process", json.loads(output)["first"], "s"
 
 
 def memory():

@@ -1,7 +1,11 @@
 """Timing on a noisy machine."""
 
+import os
 import statistics
 import time
+
+# A first result must not come from an earlier run's cache.
+os.environ.setdefault("HLO_TRACER_CACHE", "off")
 
 
 def seconds(function):

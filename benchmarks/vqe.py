@@ -26,13 +26,14 @@ PAGE = HERE.parent / "docs/performance.md"
 REQUIREMENTS = {
     "mindquantum": ["mindquantum==0.12.0"],
     "catalyst": ["pennylane==0.45.*", "pennylane-lightning==0.45.*", "pennylane-catalyst==0.15.*"],
+    "qulacs": ["qulacs==0.6.*"],
 }
 PEERS = {"mindquantum": "MindQuantum", "catalyst": "Catalyst", "mqchem": "`mqchem`"}
 
 
 def interpreter(peer, given):
     folder, python = given.environments, given.python_for_peers
-    name = "mindquantum" if peer == "mqchem" else peer
+    name = {"mqchem": "mindquantum", "lightning": "catalyst"}.get(peer, peer)
     ready, program = folder / name / "ready", folder / name / "bin/python"
     if not ready.exists():
         subprocess.check_call([python, "-m", "venv", folder / name])
@@ -73,16 +74,25 @@ def measure(name, path, given):
 
 
 def line(row):
-    times = (f"{1e3 * row[key]:.3g}" if key in row else "" for key in ("step", *PEERS))
+    times = (f"{1e3 * row[key]:.3g}" if key in row else "" for key in ("early", "step", *PEERS))
     times = (f"{float(time):,.0f}" if "e+" in time else time for time in times)
     cells = row["name"], row["qubits"], f"{row['gates']:,}", f"{row['first']:.2f}", *times, f"{row['ratio']:.1f}"
     return "| " + " | ".join(map(str, cells)) + " |"
 
 
 def table(rows):
-    heads = ["workload", "qubits", "gates", "first result (s)", "step (ms)", *PEERS.values(), "fastest peer ÷ ours"]
-    mean = f"| **geometric mean** {'| ' * 7}| **{statistics.geometric_mean(row['ratio'] for row in rows):.1f}** |"
-    return "\n".join(["| " + " | ".join(heads) + " |", "| --- |" + " ---: |" * 8, *map(line, rows), mean])
+    heads = [
+        "workload",
+        "qubits",
+        "gates",
+        "first result (s)",
+        "early step (ms)",
+        "step",
+        *PEERS.values(),
+        "fastest peer ÷ ours",
+    ]
+    mean = f"| **geometric mean** {'| ' * 8}| **{statistics.geometric_mean(row['ratio'] for row in rows):.1f}** |"
+    return "\n".join(["| " + " | ".join(heads) + " |", "| --- |" + " ---: |" * 9, *map(line, rows), mean])
 
 
 def plot(rows, path):

@@ -66,12 +66,16 @@ def qaoa(n, rng, index, depth=6, degree=3):
     """Weighted MaxCut on a random graph of this mean degree."""
     edges = rng.permutation(list(itertools.combinations(range(n), 2)))[: degree * n // 2].tolist()
     terms = [[rng.uniform(0.25, 0.75), "ZZ", edge] for edge in edges]
+    return max_cut(n, terms, index, depth), terms
+
+
+def max_cut(n, terms, index, depth):
     gates = [["h", [q]] for q in range(n)]
     for _ in range(depth):
         gamma, beta = next(index), next(index)
         gates += [["rzz", edge, gamma, 2 * weight] for weight, _, edge in terms]
         gates += [["rx", [q], beta, 2.0] for q in range(n)]
-    return gates, terms
+    return gates
 
 
 def dense(n, rng, index):
@@ -80,11 +84,16 @@ def dense(n, rng, index):
 
 
 def random(n, rng, index, count=None):
+    kinds = ["rx", "ry", "ry", "rz", "h", "rxx", "rzz", "cz", "cx"]
+    return random_gates(n, rng, index, kinds, count or 40 * n), random_terms(n, 30, rng)
+
+
+def random_gates(n, rng, index, kinds, count):
     gates = [["h", [q]] for q in range(n)]
-    for name in rng.choice(["rx", "ry", "ry", "rz", "h", "rxx", "rzz", "cz", "cx"], count or 40 * n).tolist():
+    for name in rng.choice(kinds, count).tolist():
         qubits = rng.permutation(n)[: 2 if name in ("rxx", "rzz", "cz", "cx") else 1].tolist()
         gates.append([name, qubits, next(index), 1.0] if name[0] == "r" else [name, qubits])
-    return gates, random_terms(n, 30, rng)
+    return gates
 
 
 def uccsd(molecule):
@@ -124,6 +133,41 @@ NAMES = [
     *("qaoa_10", "qaoa_14", "qaoa_18", "dense_12", "dense_16", "random_7", "random_10", "random_14", "random_17"),
     *(f"uccsd_{name}" for name in MOLECULES),
 ]
+
+
+def plateau(rng, index):
+    """A scan for barren plateaus: 12 layers of rotations about random axes and a ladder of CZs, on 6 qubits."""
+    gates = []
+    for _ in range(12):
+        gates += [["r" + axis, [q], next(index), 1.0] for q, axis in enumerate(rng.choice(list("xyz"), 6).tolist())]
+        gates += [["cz", bond] for bond in ring(6)[:-1]]
+    return 6, gates, [[1.0, "ZZ", [0, 1]]]
+
+
+def graphs(rng, index):
+    """Three rounds of QAOA on 10 to 12 vertices, of which each pair is an edge with probability 0.4."""
+    n = int(rng.integers(10, 13))
+    edges = [pair for pair in itertools.combinations(range(n), 2) if rng.random() < 0.4]
+    return n, max_cut(n, [[0.5, "ZZ", edge] for edge in edges], index, 3), [[0.5, "ZZ", edge] for edge in edges]
+
+
+def search(rng, index):
+    """A search for an ansatz: 150 to 300 random gates on 14 qubits, under a Heisenberg ring."""
+    kinds = ["rx", "ry", "ry", "rz", "rzz", "cz", "cx"]
+    return 14, random_gates(14, rng, index, kinds, rng.integers(150, 300)), heisenberg(ring(14))
+
+
+# The count of circuits in each, and of gradient steps for each circuit.
+ENSEMBLES = {"plateau": (plateau, 500, 1), "graphs": (graphs, 60, 40), "search": (search, 40, 10)}
+
+
+def ensemble(name, seed):
+    """The workloads of an ensemble, and the count of steps for each."""
+    (family, count, steps), rng, works = ENSEMBLES[name], np.random.default_rng(seed), []
+    for _ in range(count):
+        work = dict(zip(("qubits", "gates", "observable"), family(rng, index := itertools.count())))
+        works.append(work | {"parameters": rng.uniform(-np.pi, np.pi, next(index)).tolist()})
+    return works, steps
 
 
 def make(name, **options):

@@ -65,7 +65,8 @@ class _Sweep:
             for matrix in self._cut(matrices):
                 pairs = pairs.reshape(len(matrix), -1).T @ matrix
             cosines, sines = _cosines_and_sines(tables, self._nqubits)
-            return _turned(*pairs.reshape(2, -1), cosines, sines, 1), (matrices, tables)
+            real, imaginary = pairs.reshape(2, -1)
+            return _turned(real, imaginary, cosines, sines, 1), (matrices, tables)
 
         halves = np.take(np.pad(angles, [(0, 0), (0, 1)]), self._qubits, 1) / 2
         turns = np.stack([np.cos(halves), np.sin(halves)], 1)

@@ -140,9 +140,8 @@ def _tabulated(entries: Sequence[_Entry], count: int, nqubits: int, is_shared: b
             angles.append(angle)
         else:
             fixed[layer * length + place] += rate * angle
-    tables = np.array(places, np.int32), np.array(rates, float)
-    if not is_shared:
-        return LayerTables(None, fixed, *tables, np.stack(angles, dtype=float) if angles else None)
-    room = capacities.capacity(len(angles), target.fewest_rows, 4)
-    padded = (capacities.padded(table, room) for table in tables)
-    return LayerTables(np.int64(count), fixed, *padded, tracer.gathered(angles, range(len(angles)), room))
+    room = capacities.capacity(len(angles), target.fewest_rows, 4) if is_shared else len(angles)
+    at, by = capacities.padded(np.array(places, np.int32), room), capacities.padded(np.array(rates, float), room)
+    if is_shared:
+        return LayerTables(np.int64(count), fixed, at, by, tracer.gathered(angles, range(len(angles)), room))
+    return LayerTables(None, fixed, at, by, np.stack(angles, dtype=float) if angles else None)
