@@ -45,7 +45,8 @@ def floor(work, dtype, platform):
 def against_kernels(name, dtype, device):
     work = workloads.make(name)
     x, peer = np.array(work["parameters"]), gate_by_gate.adjoint_step(work, dtype)
-    step, energy = runners.ours(work, dtype, device=device), tracer.jit(runners.cost_of(work, dtype), device=device)
+    step = runners.specialised(work, dtype, device=device)
+    energy = tracer.compile(runners.cost_of(work, dtype), x, device=device)
     np.testing.assert_allclose(np.hstack(step(x)), np.hstack(peer(x)), atol=np.finfo(dtype).eps * 1e5)
     own, kernels, forward = timed(lambda: step(x), lambda: peer(x), lambda: energy(x))
     ratios = f"kernels ÷ ours {kernels / own:.2f}, energy ÷ floor {forward / floor(work, dtype, device.platform):.2f}"

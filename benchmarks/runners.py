@@ -47,6 +47,13 @@ def ours(work, dtype=complex, **options):
     return tracer.jit(tracer.value_and_grad(cost_of(work, dtype)), **options)
 
 
+def specialised(work, dtype=complex, **options):
+    """Ours as it is after a long run."""
+    import tracer
+
+    return tracer.compile(tracer.value_and_grad(cost_of(work, dtype)), np.array(work["parameters"]), **options)
+
+
 def with_an_angle_per_gate(make):
     """So that a peer pays nothing for shared or scaled parameters."""
 

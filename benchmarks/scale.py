@@ -61,8 +61,8 @@ def many_terms():
 def batches():
     for name in ("hea_8", "random_8"):
         work = workloads.make(name)
-        step, batch = runners.ours(work), np.random.default_rng(0).normal(size=(256, len(work["parameters"])))
-        batched = tracer.vmap(step)
+        step, batch = runners.specialised(work), np.random.default_rng(0).normal(size=(256, len(work["parameters"])))
+        batched = tracer.compile(tracer.vmap(step), batch)
         together, singly = medians(lambda: batched(batch), lambda: list(map(step, batch)))  # noqa: B023
         yield f"256 parameter sets of {name}, as a batch ÷ one by one", together / singly, ""
 
@@ -70,7 +70,9 @@ def batches():
 def precision():
     work = workloads.make("hea_20")
     x = np.array(work["parameters"])
-    double, single = medians(*(functools.partial(runners.ours(work, dtype), x) for dtype in (complex, np.complex64)))
+    double, single = medians(
+        *(functools.partial(runners.specialised(work, dtype), x) for dtype in (complex, np.complex64))
+    )
     yield "hea_20, complex128 ÷ complex64", double / single, ""
 
 
@@ -81,7 +83,7 @@ def features():
     yield "building a sum of 10,000 terms", medians(lambda: blocks.pauli_sum(20, terms))[0], "s"
     for n in (4, 20):
         for name, function, x in _features(n):
-            compiled = tracer.jit(function)
+            compiled = tracer.compile(function, x)
             times = medians(lambda: function(x), lambda: compiled(x), budget=0.3, rounds=2)  # noqa: B023
             yield f"{name}, plain and compiled", " and ".join(f"{1e3 * time:.3g}" for time in times), "ms"
 
@@ -96,15 +98,19 @@ def _features(n):
     )
     noise, operator = blocks.repeat(m, blocks.depolarising(0.01)), blocks.heisenberg(n)
 
+    def read(circuit):
+        return blocks.statevec(blocks.apply(start, circuit))
+
     def noisy(y):
-        return blocks.apply(blocks.zero_state(m), blocks.chain(noise, runners.circuit_of(m, half["gates"], y), noise))
+        circuit = blocks.chain(noise, runners.circuit_of(m, half["gates"], y), noise)
+        return blocks.mat(blocks.apply(blocks.zero_state(m), circuit))
 
     yield f"the energy, {n} qubits", runners.cost_of(work), x
-    yield f"apply, {n} qubits", lambda x: blocks.apply(start, runners.circuit_of(n, work["gates"], x)), x
+    yield f"apply, {n} qubits", lambda x: read(runners.circuit_of(n, work["gates"], x)), x
     yield f"mat, {m} qubits", lambda y: blocks.mat(runners.circuit_of(m, half["gates"], y)), y
     yield f"a density matrix, {m} qubits", noisy, y
     yield f"10,000 samples, {n} qubits", lambda state: blocks.sample(state, 10_000, 0), start
-    yield f"time_evolve, {n} qubits", lambda t: blocks.apply(start, blocks.time_evolve(operator, t)), 0.1
+    yield f"time_evolve, {n} qubits", lambda t: read(blocks.time_evolve(operator, t)), 0.1
 
 
 SECTIONS = {f.__name__: f for f in (first_results, cache, many_terms, batches, precision, features, memory)}

@@ -70,7 +70,10 @@ def _to_numpy(result: jax.Array) -> tensors.NDArray:
 
 
 def compile_count() -> int:
-    """How many modules the tracer has had XLA compile in this process. What `jax.jit` compiles is not counted."""
+    """How many executables the tracer has made in this process, by compiling them or from the cache on disk.
+
+    So the count does not depend on earlier runs. What `jax.jit` compiles is not counted.
+    """
     return _compilations
 
 
@@ -146,6 +149,7 @@ class Executable:
             self.compiled = self._compile(finish() if finish else module, placement)
             if key is not None and (finish or time.perf_counter() - start > _SHORTEST_STORED):
                 disk_cache.store(key, self.compiled, device)
+        _count_compilation()
 
     def _compile(self, module: ir.Module, placement: Placement) -> Any:
         device, donated, shardings, result_shardings, is_for_numpy, _ = placement
@@ -161,9 +165,7 @@ class Executable:
         # A call that fails must leave its arguments as they were, so it cannot be given their memory.
         jitted = jax.jit(function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results)
         with jax_settings(), libraries.naming_what_is_missing():
-            compiled = jitted.lower(*inputs).compile(xla_faults.compiler_options(module) | options)
-        _count_compilation()
-        return compiled
+            return jitted.lower(*inputs).compile(xla_faults.compiler_options(module) | options)
 
     def placed(self, arrays: Sequence[Any]) -> list[Any]:
         """The last arguments, on the device where the program takes them."""

@@ -159,10 +159,12 @@ def test_few_executables_are_kept(costs, monkeypatch):
 
 def test_a_second_process_compiles_nothing(tmp_path, pytestconfig):
     program = """if True:
-        import sys, numpy as np, tracer, blocks as b
+        import sys, jax, numpy as np, tracer, blocks as b
+        compilations, compile = [], jax.stages.Lowered.compile
+        jax.stages.Lowered.compile = lambda *args: compilations.append(1) or compile(*args)
         gate, count = getattr(b, sys.argv[1]), int(sys.argv[2])
         cost = lambda x: b.expect(b.Z, b.apply(b.zero_state(1), b.chain(b.X, b.H, b.H, *map(gate, x))))
-        print(tracer.grad(cost)(np.full(count, 0.1))[0], tracer.compile_count())
+        print(tracer.grad(cost)(np.full(count, 0.1))[0], len(compilations))
     """
     environment = os.environ | {"HLO_TRACER_CACHE": str(tmp_path / "cache")}
     for name, count, compilations in [("Rx", 3, "1"), ("Ry", 7, "0")]:
