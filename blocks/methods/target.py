@@ -106,6 +106,18 @@ class Target(tracer.Static):
     diagonal_words_in_a_turn: int = 32
     passes_in_a_turn: int = 4
 
+    # From this many measurements or conditions up, a dynamic circuit runs as one loop over rows of gates.
+    fewest_rounds: int = 8
+    # A round whose rows would take more seconds than this, for its measurement and for each condition, is fused.
+    seconds_in_a_round: float = 0.01
+    # A measurement or a channel in that loop takes as long as this many rows.
+    rows_in_a_reading: int = 4
+    # Where the loop is shared, it has room for at least this many turns, and for this many rows in each.
+    fewest_turns: int = 16
+    rows_in_a_round: int = 16
+    # The loop takes noise on up to this many qubits. Its gradient stores several density matrices for each channel.
+    widest_noisy_rounds: int = 8
+
     # The scheduler looks this many runs ahead for each qubit, and keeps this many sets of qubits in its beam search.
     lookahead_per_qubit: int = 12
     beam: int = 12

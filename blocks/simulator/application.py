@@ -1,6 +1,6 @@
 """Applying a circuit, with its noise, measurements and classical control."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from blocks.circuits.block import Block, Placed
@@ -10,11 +10,13 @@ from blocks.circuits.leaves import placed_leaves
 from blocks.circuits.measurements import Measurement, When, WhenMeasured, when
 from blocks.circuits.trees import walk
 from blocks.circuits.values import Array
-from blocks.simulator import randomness, sampling
+from blocks.methods.capacities import capacity
+from blocks.simulator import dynamic, randomness, sampling
 from blocks.simulator.state import State, checked_state, mixed, over_batch
 
 # Fewer gates than this for each qubit, before the first noise, are not worth a loop of their own on the pure state.
 _FEWEST_PURE_GATES = 4
+_FEWEST_SEEDS = 16
 _RESET = reset()
 
 
@@ -23,11 +25,29 @@ def apply(state: State, block: Block, seed: Any = None) -> State:
     checked_state(state, block)
     leaves = placed_leaves(block)
     count = sum(isinstance(leaf.block, Measurement) for leaf in leaves)
-    seeds = randomness.seeds(seed, (*state.batch_shape, count)) if count else None
-    return over_batch(lambda state, seeds: _run(state, leaves, iter(() if seeds is None else seeds)), state, seeds)
+    # Spare seeds let circuits of like size share a program. In a batch they would change the seeds of later states.
+    room = count if state.batch_shape else capacity(count, _FEWEST_SEEDS)
+    seeds = randomness.seeds(seed, (*state.batch_shape, room)) if count else None
+    return over_batch(lambda state, seeds: _run(state, leaves, seeds), state, seeds)
 
 
-def _run(state: State, leaves: Sequence[Placed], seeds: Iterator[Array]) -> State:
+def _run(state: State, leaves: Sequence[Placed], seeds: Array) -> State:
+    """A round ends with a measurement, or with the circuit. Each runs in a loop with its neighbours, or by itself."""
+    ends = [place + 1 for place, leaf in enumerate(leaves) if isinstance(leaf.block, Measurement)]
+    rounds = [leaves[start:end] for start, end in zip([0, *ends], [*ends, len(leaves)]) if start < end]
+    is_dynamic = bool(ends) or any(isinstance(leaf.block, When | WhenMeasured) for leaf in leaves)
+    done = 0
+    while done < len(rounds):
+        count = 0
+        if is_dynamic and dynamic.may_loop(state):
+            state, count = dynamic.after_loop(state, rounds[done:], seeds, done)
+        if not count:
+            state = _after_round(state, rounds[done], seeds[done] if done < len(ends) else None)
+        done += count or 1
+    return state if rounds else state.after(())
+
+
+def _after_round(state: State, leaves: Sequence[Placed], seed: Array) -> State:
     pending: list[Placed] = []
     for leaf in leaves:
         block = leaf.block
@@ -36,9 +56,10 @@ def _run(state: State, leaves: Sequence[Placed], seeds: Iterator[Array]) -> Stat
         elif isinstance(block, Measurement):
             if leaf.controls:
                 raise ValueError(f"{block.label()} cannot be under a quantum control")
-            outcome, state = sampling.collapse(state.after(pending), leaf.qubits, next(seeds))
-            state, pending = state.holding(state.flat(), {**state.outcomes, block.name: outcome}), []
+            outcome, state = sampling.collapse(state.after(pending), leaf.qubits, seed)
+            state = state.holding(state.flat(), {**state.outcomes, block.name: outcome})
             state.widths = {**state.widths, block.name: block.nqubits}
+            return state
         else:
             if _is_needless_reset(leaf, state, pending):
                 continue

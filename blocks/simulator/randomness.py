@@ -39,12 +39,19 @@ def _normal(seed: Any, shape: tuple[int, ...]) -> Any:
     return jax.random.normal(_key(seed), shape, np.complex128)
 
 
+def _fractions(seed: Any, count: int) -> Any:
+    return 1 - jax.random.uniform(_key(seed), (count,), np.float64)
+
+
+def _first_fractions(seeds: Any) -> Any:
+    return jax.vmap(lambda seed: _fractions(seed, 1)[0])(seeds)
+
+
 def _choice(seed: Any, weights: Any, count: int) -> Any:
     totals = jax.numpy.cumsum(jax.lax.stop_gradient(weights).astype(np.float64))
     # Sums that are taken in a tree can differ by rounding where a weight is 0, which must never be drawn.
     totals = jax.lax.cummax(jax.numpy.where(weights > 0, totals, 0))
-    targets = totals[-1] * (1 - jax.random.uniform(_key(seed), (count,), np.float64))
-    return jax.numpy.searchsorted(totals, targets).astype(np.int64)
+    return jax.numpy.searchsorted(totals, totals[-1] * _fractions(seed, count)).astype(np.int64)
 
 
 def _mean_signs(seed: Any, means: Any, count: int) -> Any:
@@ -55,6 +62,11 @@ def _mean_signs(seed: Any, means: Any, count: int) -> Any:
 
 def complex_normal(seed: Array, shape: tuple[int, ...]) -> Array:
     return tracer.jax_call(_normal, seed, shape)
+
+
+def fractions(seeds: Array) -> Array:
+    """For each seed, the number in (0, 1] by which `choice` would make its first draw."""
+    return tracer.jax_call(_first_fractions, seeds)
 
 
 def choice(seed: Array, weights: Array, count: int) -> Array:

@@ -13,6 +13,8 @@ from blocks.methods import state_indices
 from blocks.simulator import randomness
 from blocks.simulator.state import DensityMatrix, State, checked_state, over_batch
 
+UNMEASURABLE = "a state whose probabilities add up to 0 or NaN cannot be measured"
+
 
 def chosen_qubits(state: State, qubits: Locations | None) -> Qubits:
     return locations(checked_state(state).nqubits, range(state.nqubits) if qubits is None else qubits)
@@ -41,7 +43,7 @@ def sample(state: State, shots: int, seed: Any = None, qubits: Locations | None 
 def _draw(state: State, qubits: Locations | None, seed: Array, count: int) -> tuple[Array, Array]:
     weights = probs(state, qubits)
     total = weights.sum()
-    tracer.require((total > 0) & (total < np.inf), "a state whose probabilities add up to 0 or NaN cannot be measured")
+    tracer.require((total > 0) & (total < np.inf), UNMEASURABLE)
     return randomness.choice(seed, weights, count), weights
 
 

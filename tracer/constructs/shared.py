@@ -54,12 +54,16 @@ def shared(function: Callable[..., Any], *args: Any, like: Any, seconds: float =
 
 
 def gathered(numbers: Sequence[Any], places: Sequence[int], size: int) -> Any:
-    """A float64 vector of `size` zeros, but for the real `numbers` at their `places`. Call this where `may_share` does.
+    """A float64 vector of `size` zeros, but for the real `numbers` at their `places`.
 
-    Plain numbers, and multiples of an array's elements such as `2 * x[3] + 1`, only show in tables.
+    Plain numbers, and multiples of an array's elements such as `2 * x[3] + 1`, only show in tables. In a program that
+    cannot be shared, those tables are constants.
     """
     found = sketch.open_sketch()
-    assert found is not None
+
+    def table(contents: NDArray) -> Value:
+        return ops.constant(contents) if found is None else sketch.add_table(found, contents)
+
     line = np.zeros((2, size))  # each number is a scale times a source, plus an offset
     # The sources by the array that they are elements of, or by None, each with the places that it goes to.
     sources: dict[Value | None, list[tuple[int, Any]]] = collections.defaultdict(list)
@@ -72,12 +76,13 @@ def gathered(numbers: Sequence[Any], places: Sequence[int], size: int) -> Any:
             sources[base.origin[1]].append((place, base.origin[2]))
         else:
             sources[None].append((place, base))
-    scales, offsets = (sketch.add_table(found, row) for row in line)
+    scales, offsets = map(table, line)
     if not sources:
         return wrap(offsets)
     pool, indices = _pooled(sources, size)
-    picked = ops.gather(pool, sketch.add_table(found, indices))
-    found.gathers.add(picked.ir)
+    picked = ops.gather(pool, table(indices))
+    if found is not None:
+        found.gathers.add(picked.ir)
     zeros = ops.constant(0, _FLOAT, (size,))
     # An idle place reads some element too, which may be NaN.
     scaled = ops.elementwise(

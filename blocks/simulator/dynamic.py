@@ -1,0 +1,45 @@
+"""Running the rounds of a dynamic circuit in one loop, in a trace, where that pays."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+import tracer
+from blocks.circuits.block import Placed
+from blocks.circuits.values import Array
+from blocks.methods import sizes, state_indices
+from blocks.methods.dense.round_sweep import after_rounds
+from blocks.methods.dense.rounds import Rounds
+from blocks.methods.fuse_gates import FuseGates
+from blocks.methods.target import active_target
+from blocks.simulator import randomness, sampling
+from blocks.simulator.state import State
+
+
+def may_loop(state: State) -> bool:
+    """A pipeline with circuit passes, or without the usual fusion, has said how the gates are to be applied."""
+    is_usual = tracer.tracing_passes() == (FuseGates(),) and tracer.device_count() == 1
+    return is_usual and state.nqubits << state.is_mixed < 32  # a row's masks have 32 bits
+
+
+def after_loop(state: State, rounds: Iterable[Sequence[Placed]], seeds: Array, first: int) -> tuple[State, int]:
+    """The state after as many of the rounds as one loop takes, and their count. Their seeds start at `first`."""
+    target, plan = active_target(), Rounds(rounds, first, state.nqubits, state.is_mixed, dict(state.widths))
+    # A few rounds run faster as code of their own, which they get once they have run for long enough.
+    seconds = 0 if plan.are_many else plan.seconds
+    is_shared = tracer.may_share(seconds)
+    if not (plan.are_many or (plan.names and is_shared and state.nqubits << state.is_mixed <= target.widest_unfused)):
+        return state, 0
+    sizes.require_room(sizes.kind_of_state(state.is_mixed), state.nqubits, state.dtype)
+    vector, tables = tracer.asarray(state.flat()), plan.tables(dict(state.outcomes), state.dtype, is_shared)
+    state_indices.limit_batch(4 * vector.nbytes)
+    arguments = target, vector, state.is_mixed, np.ones(1) if seeds is None else randomness.fractions(seeds), tables
+    if is_shared:
+        like = vector, np.zeros(len(tables.record), np.int64), np.True_
+        vector, record, is_valid = tracer.shared(after_rounds, *arguments, like=like, seconds=seconds)
+    else:
+        vector, record, is_valid = after_rounds(*arguments)
+    tracer.require(is_valid, sampling.UNMEASURABLE)
+    state = state.holding(vector, {**state.outcomes, **{name: record[slot] for slot, name in enumerate(plan.names)}})
+    state.widths = plan.widths
+    return state, plan.count
