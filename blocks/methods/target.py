@@ -108,6 +108,8 @@ class Target(tracer.Static):
 
     # From this many measurements or conditions up, a dynamic circuit runs as one loop over rows of gates.
     fewest_rounds: int = 8
+    # On a state that takes its gates one by one, so do this many measurements, for as long as the program is shared.
+    fewest_shared_rounds: int = 3
     # A round whose rows would take more seconds than this, for its measurement and for each condition, is fused.
     seconds_in_a_round: float = 0.01
     # A measurement or a channel in that loop takes as long as this many rows.

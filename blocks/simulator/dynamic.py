@@ -1,6 +1,7 @@
 """Running the rounds of a dynamic circuit in one loop, in a trace, where that pays."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from blocks.circuits.block import Placed
 from blocks.circuits.values import Array
 from blocks.methods import sizes, state_indices
 from blocks.methods.dense.round_sweep import after_rounds
-from blocks.methods.dense.rounds import Rounds
+from blocks.methods.dense.rounds import Rounds, RoundTables
 from blocks.methods.fuse_gates import FuseGates
-from blocks.methods.target import active_target
+from blocks.methods.target import Target, active_target, targeting
 from blocks.simulator import randomness, sampling
 from blocks.simulator.state import State
 
@@ -28,18 +29,23 @@ def after_loop(state: State, rounds: Iterable[Sequence[Placed]], seeds: Array, f
     # A few rounds run faster as code of their own, which they get once they have run for long enough.
     seconds = 0 if plan.are_many else plan.seconds
     is_shared = tracer.may_share(seconds)
-    if not (plan.are_many or (plan.names and is_shared and state.nqubits << state.is_mixed <= target.widest_unfused)):
+    if not (plan.are_many or (is_shared and plan.is_worth_sharing)):
         return state, 0
     sizes.require_room(sizes.kind_of_state(state.is_mixed), state.nqubits, state.dtype)
     vector, tables = tracer.asarray(state.flat()), plan.tables(dict(state.outcomes), state.dtype, is_shared)
     state_indices.limit_batch(4 * vector.nbytes)
-    arguments = target, vector, state.is_mixed, np.ones(1) if seeds is None else randomness.fractions(seeds), tables
+    arguments = target, vector, state.is_mixed, seeds, tables
     if is_shared:
-        like = vector, np.zeros(len(tables.record), np.int64), np.True_
-        vector, record, is_valid = tracer.shared(after_rounds, *arguments, like=like, seconds=seconds)
+        like = vector, np.zeros(len(tables.record), np.int64)
+        vector, record = tracer.shared(_after_rounds, *arguments, like=like, seconds=seconds)
     else:
-        vector, record, is_valid = after_rounds(*arguments)
-    tracer.require(is_valid, sampling.UNMEASURABLE)
+        vector, record = _after_rounds(*arguments)
+    tracer.require(record[-1] == 0, sampling.UNMEASURABLE)
     state = state.holding(vector, {**state.outcomes, **{name: record[slot] for slot, name in enumerate(plan.names)}})
     state.widths = plan.widths
     return state, plan.count
+
+
+def _after_rounds(target: Target, vector: Array, is_mixed: bool, seeds: Array, tables: RoundTables) -> Any:
+    with targeting(target):
+        return after_rounds(vector, is_mixed, np.ones(1) if seeds is None else randomness.fractions(seeds), tables)

@@ -24,7 +24,18 @@ def seeds(seed: Any, shape: tuple[int, ...] = ()) -> Array:
         seed = np.uint64(secrets.randbits(64) if seed is None else operator.index(seed) % 2**64)
     else:
         raise TypeError(f"a seed is one integer, not {seed!r}")
-    return tracer.jax_call(_bits, seed, shape) if shape else seed
+    if shape and _may_share():
+        return tracer.shared(_seeds_from, seed, shape, like=np.empty(shape, np.uint64))
+    return _seeds_from(seed, shape) if shape else seed
+
+
+def _may_share() -> bool:
+    """JAX takes longer to lower its generator than a shared circuit takes to trace."""
+    return tracer.is_tracing() and tracer.may_share()
+
+
+def _seeds_from(seed: Array, shape: tuple[int, ...]) -> Array:
+    return tracer.jax_call(_bits, seed, shape)
 
 
 def _key(seed: Any) -> Any:

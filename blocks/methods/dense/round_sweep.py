@@ -10,22 +10,19 @@ from blocks.methods import state_indices
 from blocks.methods.dense.rounds import RoundTables
 from blocks.methods.dense.row_sweep import after_rows
 from blocks.methods.dense.rows import RowTables
-from blocks.methods.target import Target, targeting
 
 _IDLE_FACTORS = (1, 1, 0, 0, 0, 0)  # of a row that changes nothing, at an angle of 0
 
 
-def after_rounds(
-    target: Target, vector: Array, is_mixed: bool, fractions: Array, tables: RoundTables
-) -> tuple[Array, Array, Array]:
-    """The final vector, the final record, and whether every measurement found a state that it could measure.
+def after_rounds(vector: Array, is_mixed: bool, fractions: Array, tables: RoundTables) -> tuple[Array, Array]:
+    """The final vector and record. The record's last slot is -1 if some state could not be measured.
 
     `fractions` has a random number in (0, 1] for each measurement.
     """
     noise = tables.noise
 
     def take_turn(carry: Any, turn: Any) -> Any:
-        (vector, record, fraction), (gates, tests, reading, drawn, channel) = carry, turn
+        (vector, record, fraction), (gates, tests, reading, channel) = carry, turn
         holds = np.all((np.take(record, tests[..., 0], mode="clip") == tests[..., 1]) | (tests[..., 1] < 0), -1)
         vector = after_rows(vector.reshape(1, -1, 1), _idle_unless(holds[:-1], gates)).ravel()
         if noise is not None:
@@ -33,16 +30,16 @@ def after_rounds(
             weights = np.take(noise.weights, np.where(holds[-1], kind, 0), 0, mode="clip")
             vector = _after_channel(vector, weights, bits, flips)
         mask, slot, is_first = reading[0].astype(np.uint32), reading[1], reading[2] != 0
-        vector, bit, fraction, is_valid = _measured(vector, is_mixed, mask, np.where(is_first, drawn, fraction))
+        fraction = np.where(is_first, np.take(fractions, reading[3], mode="clip"), fraction)
+        vector, bit, fraction, is_valid = _measured(vector, is_mixed, mask, fraction)
         is_written = (np.arange(len(record)) == slot) & (mask != 0)
-        return (vector, np.where(is_written, np.where(is_first, 0, 2 * record) + bit, record), fraction), is_valid
+        record = np.where(is_written, np.where(is_first, 0, 2 * record) + bit, record)
+        return (vector, np.where(is_valid, record, -1), fraction), None
 
-    with targeting(target):
-        drawn = np.take(fractions, tables.readings[:, 3], mode="clip")
-        turns = tables.gates, tables.tests, tables.readings, drawn, noise and (noise.kinds, noise.bits, noise.flips)
-        start = vector, tables.record.astype(np.int64), np.float64(1)
-        (vector, record, _), are_valid = tracer.scan(take_turn, start, turns)
-        return vector, record, np.all(are_valid)
+    turns = tables.gates, tables.tests, tables.readings, noise and (noise.kinds, noise.bits, noise.flips)
+    start = vector, tables.record.astype(np.int64), np.float64(1)
+    vector, record, _ = tracer.scan(take_turn, start, turns)[0]
+    return vector, record
 
 
 def _idle_unless(holds: Array, gates: RowTables) -> RowTables:
@@ -72,7 +69,7 @@ def _measured(vector: Array, is_mixed: bool, mask: Array, fraction: Array) -> An
     nqubits = len(vector).bit_length() - 1 >> is_mixed
     weights = vector[:: (1 << nqubits) + 1].real if is_mixed else vector.real**2 + vector.imag**2
     is_one = _indices(len(weights)) & mask != 0
-    zero, one = (np.sum(np.where(side, weights, 0), dtype=float) for side in (~is_one, is_one))
+    zero, one = np.sum(np.where(is_one == np.array([[False], [True]]), weights, 0), 1, dtype=float)
     total, is_idle = zero + one, mask == 0
     bit = (one > 0) & ((fraction * total > zero) | (zero <= 0))
     weight = np.where(is_idle, 1, np.where(bit, one, zero))

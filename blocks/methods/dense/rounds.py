@@ -47,7 +47,7 @@ class Turn(NamedTuple):
 class RoundTables(NamedTuple):
     """The loop carries a record, with a slot for each outcome and condition. A table's first axis is the turn."""
 
-    record: Array  # as it is at the start
+    record: Array  # as it is at the start. Its last slot is kept for marking a failure
     gates: RowTables  # of one sequence in each turn
     tests: Array  # for each row and then the channel, pairs of a slot and its value. A value of -1 always holds
     readings: Array  # the qubit's mask or 0, the slot, whether it is the first qubit, and the random number's place
@@ -80,9 +80,16 @@ class Rounds:
         return max(self._measurements, self._conditions) >= self._target.fewest_rounds
 
     @property
+    def is_worth_sharing(self) -> bool:
+        """Whether the state is small, and the loop is no slower to compile than code for each measurement."""
+        is_small = len(self._bit_of) <= self._target.widest_unfused
+        return is_small and self._measurements >= self._target.fewest_shared_rounds
+
+    @property
     def seconds(self) -> float:
-        """An estimate of the loop's time."""
-        return self._row_seconds * sum(len(turn.gates) + self._target.rows_in_a_reading for turn in self._turns)
+        """An estimate of the time that the shared loop takes."""
+        endings = capacity(len(self._turns), self._target.fewest_turns) * self._target.rows_in_a_reading
+        return self._row_seconds * (endings + sum(len(turn.gates) for turn in self._turns))
 
     def _take(self, leaves: Sequence[Placed], draw: int) -> bool:
         """Add the round, if it has rows and they cost less than compiling it by itself would."""
@@ -150,7 +157,7 @@ class Rounds:
         slots = {key: slot for slot, key in enumerate([*self.names, *(key for key in read if key not in self.names)])}
         known: dict[str | int, Array] = {**outcomes, **dict(enumerate(self._numbers))}  # type: ignore[dict-item]
         given = [key for key in read if key in known]
-        size = room(len(slots), len(turns))
+        size = room(len(slots), len(turns)) + 1
         record = tracer.gathered([known[key] for key in given], [slots[key] for key in given], size)
 
         depth = room(max((len(tests) for *_, tests in conditions), default=0), 2, 4)

@@ -114,7 +114,7 @@ def loops(monkeypatch):
 
 @pytest.mark.parametrize(
     ("nqubits", "rounds", "dtype", "kinds"),
-    [(3, 2, complex, GATES), (4, 40, np.complex64, GATES), (14, 9, complex, GATES), (3, 20, complex, GATES | NOISE)],
+    [(3, 3, complex, GATES), (4, 40, np.complex64, GATES), (14, 9, complex, GATES), (3, 20, complex, GATES | NOISE)],
 )
 def test_a_compiled_circuit_draws_the_plain_outcomes_and_leaves_their_state(loops, nqubits, rounds, dtype, kinds):
     steps = random_steps(rounds, nqubits, rounds, kinds)
