@@ -1,9 +1,10 @@
 """Handing a module to XLA, as a JAX primitive whose lowering is the module itself."""
 
+import collections
 import functools
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -103,16 +104,33 @@ def _as_in_module(shardings: Sequence[Any], types: Sequence[Any], transposed: Se
     return [devices.with_reversed_axes(s, types[i].ndim) if i in transposed else s for i, s in enumerate(shardings)]
 
 
-def _parts_of_pack(entry: ir.Operation) -> list[tuple[slice, tensors.Shape]]:
-    results = result_types(entry)
-    edges = np.cumsum([0, *(item.size for item in results)]).tolist()
-    if len(results) not in _PACKED_COUNTS or len({item.dtype for item in results}) > 1 or edges[-1] > _LARGEST_PACK:
-        return []
-    return [(slice(*edges[i : i + 2]), item.shape) for i, item in enumerate(results)]
+def _many_elements(entry: ir.Operation) -> list[int]:
+    """The numbers of the results that are elements of one array, if many are. XLA would compile a kernel for each."""
+    by_array = collections.defaultdict(list)
+    for number, value in enumerate(editing.terminator(editing.body_of(entry)).operands):
+        op = editing.definition(value)
+        if op is not None and op.name == "stablehlo.reshape" and not tensors.shape_of(value.type):
+            source = editing.definition(op.operands[0])
+            if source is not None and source.name == "stablehlo.slice":
+                by_array[source.operands[0]].append(number)
+    return next((numbers for numbers in by_array.values() if len(numbers) >= _PACKED_COUNTS.stop), [])
 
 
-def _packed(function: Callable[..., Any], *arguments: Any) -> list[Any]:
-    return [jax.lax.concatenate([result.ravel() for result in function(*arguments)], 0)]
+def _parts_of_pack(entry: ir.Operation, may_pack: bool) -> dict[int, tuple[slice, tensors.Shape]]:
+    """For each result that comes back as part of one array, by its number, its place there and its shape."""
+    results = dict(enumerate(result_types(entry)))
+    is_small = len(results) in _PACKED_COUNTS and sum(item.size for item in results.values()) <= _LARGEST_PACK
+    if not (may_pack and is_small and len({item.dtype for item in results.values()}) == 1):
+        results = {number: results[number] for number in _many_elements(entry)}
+    edges = np.cumsum([0, *(item.size for item in results.values())]).tolist()
+    return {number: (slice(*edges[i : i + 2]), item.shape) for i, (number, item) in enumerate(results.items())}
+
+
+def _packed(function: Callable[..., Any], numbers: Collection[int], *arguments: Any) -> list[Any]:
+    """The results with these numbers as one array, and then the others."""
+    results = function(*arguments)
+    pack = jax.lax.concatenate([results[number].ravel() for number in numbers], 0)
+    return [pack, *(result for number, result in enumerate(results) if number not in numbers)]
 
 
 class Placement(NamedTuple):
@@ -142,7 +160,8 @@ class Executable:
         entry, device = editing.entry_point(module), placement.device
         self._convention = convention_of(entry)
         self._device, self._fits = device, False
-        self._parts = _parts_of_pack(entry) if placement.may_pack and not isinstance(device, NamedSharding) else []
+        is_packable = placement.is_for_numpy and not isinstance(device, NamedSharding)
+        self._parts = _parts_of_pack(entry, placement.may_pack) if is_packable else {}
         self.compiled: Any = None if key is None else disk_cache.load(key, device)
         if self.compiled is None:
             start = time.perf_counter()
@@ -161,7 +180,9 @@ class Executable:
         of_results = _result_shardings(entry, device, result_shardings, is_for_numpy)
         function = functools.partial(run_module, module)
         if self._parts:
-            function, of_results = functools.partial(_packed, function), [devices.sharding_for(0, device)]
+            function = functools.partial(_packed, function, self._parts)
+            others = (place for number, place in enumerate(of_results) if number not in self._parts)
+            of_results = [devices.sharding_for(0, device), *others]
         # A call that fails must leave its arguments as they were, so it cannot be given their memory.
         jitted = jax.jit(function, donate_argnums=() if self._convention.errors else donated, out_shardings=of_results)
         with jax_settings(), libraries.naming_what_is_missing():
@@ -191,8 +212,9 @@ class Executable:
                 arrays = [array.T if i in transposed_arguments else array for i, array in enumerate(arrays)]
             results = self.compiled(*arrays)
             if self._parts:
-                pack = np.asarray(results[0])
-                results = [pack[part].reshape(shape).copy() for part, shape in self._parts]
+                pack, results = np.asarray(results[0]), list(map(_to_numpy, results[1:]))
+                for number, (part, shape) in self._parts.items():
+                    results.insert(number, pack[part].reshape(shape).copy())
             if errors and (status := int(results.pop())):
                 raise self._convention.error(status)
             if to_numpy and not self._parts:
