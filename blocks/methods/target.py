@@ -110,8 +110,9 @@ class Target(tracer.Static):
     fewest_rounds: int = 8
     # On a state that takes its gates one by one, so do this many measurements, for as long as the program is shared.
     fewest_shared_rounds: int = 3
-    # A round whose rows would take more seconds than this, for its measurement and for each condition, is fused.
-    seconds_in_a_round: float = 0.01
+    # A round is fused instead if its rows would take longer than this times the count of rounds, and as much again for
+    # each of its conditions. So a few long rounds keep their speed, and a hundred do not take minutes to compile.
+    seconds_in_a_round: float = 1e-4
     # A measurement or a channel in that loop takes as long as this many rows.
     rows_in_a_reading: int = 4
     # Where the loop is shared, it has room for at least this many turns, and for this many rows in each.

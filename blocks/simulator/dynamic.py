@@ -1,6 +1,6 @@
 """Running the rounds of a dynamic circuit in one loop, in a trace, where that pays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,21 +23,19 @@ def may_loop(state: State) -> bool:
     return is_usual and state.nqubits << state.is_mixed < 32  # a row's masks have 32 bits
 
 
-def after_loop(state: State, rounds: Iterable[Sequence[Placed]], seeds: Array, first: int) -> tuple[State, int]:
+def after_loop(state: State, rounds: Sequence[Sequence[Placed]], seeds: Array, first: int) -> tuple[State, int]:
     """The state after as many of the rounds as one loop takes, and their count. Their seeds start at `first`."""
-    target, plan = active_target(), Rounds(rounds, first, state.nqubits, state.is_mixed, dict(state.widths))
-    # A few rounds run faster as code of their own, which they get once they have run for long enough.
-    seconds = 0 if plan.are_many else plan.seconds
-    is_shared = tracer.may_share(seconds)
+    plan = Rounds(rounds, first, state.nqubits, state.is_mixed, dict(state.widths))
+    is_shared = tracer.may_share(plan.spare_seconds)
     if not (plan.are_many or (is_shared and plan.is_worth_sharing)):
         return state, 0
     sizes.require_room(sizes.kind_of_state(state.is_mixed), state.nqubits, state.dtype)
     vector, tables = tracer.asarray(state.flat()), plan.tables(dict(state.outcomes), state.dtype, is_shared)
     state_indices.limit_batch(4 * vector.nbytes)
-    arguments = target, vector, state.is_mixed, seeds, tables
+    arguments = active_target(), vector, state.is_mixed, seeds, tables
     if is_shared:
         like = vector, np.zeros(len(tables.record), np.int64)
-        vector, record = tracer.shared(_after_rounds, *arguments, like=like, seconds=seconds)
+        vector, record = tracer.shared(_after_rounds, *arguments, like=like, seconds=plan.spare_seconds)
     else:
         vector, record = _after_rounds(*arguments)
     tracer.require(record[-1] == 0, sampling.UNMEASURABLE)

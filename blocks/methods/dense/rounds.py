@@ -58,12 +58,14 @@ class Rounds:
     """As many of the first rounds as suit the loop. Any other is left to the usual methods, which report its errors."""
 
     def __init__(
-        self, rounds: Iterable[Sequence[Placed]], first_draw: int, nqubits: int, is_mixed: bool, widths: dict[str, int]
+        self, rounds: Sequence[Sequence[Placed]], first_draw: int, nqubits: int, is_mixed: bool, widths: dict[str, int]
     ) -> None:
         """`widths` has the count of qubits of each earlier outcome."""
         self._target, self._nqubits, self._is_mixed = active_target(), nqubits, is_mixed
         self._bit_of = [1 << qubit for qubit in range(nqubits << is_mixed)]
         self._row_seconds = 1e-9 * self._target.costs.row.of(1 << len(self._bit_of))
+        affordable = self._target.seconds_in_a_round * len(rounds) / self._row_seconds
+        self._most_rows = max(affordable, 2 * self._target.rows_in_a_reading)
         self._turns: list[Turn] = []
         self._numbers: list[Array] = []  # the conditions that are not outcomes
         self._measurements = self._conditions = self.count = 0
@@ -86,10 +88,11 @@ class Rounds:
         return is_small and self._measurements >= self._target.fewest_shared_rounds
 
     @property
-    def seconds(self) -> float:
-        """An estimate of the time that the shared loop takes."""
-        endings = capacity(len(self._turns), self._target.fewest_turns) * self._target.rows_in_a_reading
-        return self._row_seconds * (endings + sum(len(turn.gates) for turn in self._turns))
+    def spare_seconds(self) -> float:
+        """The time that the shared loop loses to a program of its own: its spare turns, or for a few rounds, all."""
+        turns, gates = len(self._turns), sum(len(turn.gates) for turn in self._turns)
+        shared = capacity(turns, self._target.fewest_turns) * self._target.rows_in_a_reading + gates
+        return self._row_seconds * (shared - self.are_many * (turns * self._target.rows_in_a_reading + gates))
 
     def _take(self, leaves: Sequence[Placed], draw: int) -> bool:
         """Add the round, if it has rows and they cost less than compiling it by itself would."""
@@ -100,7 +103,7 @@ class Rounds:
             return False
         conditions = sum(isinstance(leaf.block, When | WhenMeasured) for leaf in leaves)
         cost = sum(len(turn.gates) + target.rows_in_a_reading * bool(turn.noise) for turn in turns)
-        if cost > (1 + conditions) * max(target.seconds_in_a_round / self._row_seconds, 2 * target.rows_in_a_reading):
+        if cost > (1 + conditions) * self._most_rows:
             return False
         if measured:
             for place, qubit in enumerate(reversed(last.qubits)):

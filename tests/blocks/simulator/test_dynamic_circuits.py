@@ -230,8 +230,8 @@ def test_a_round_without_rows_runs_between_two_loops(loops):
 
 
 def test_long_runs_on_a_large_state_and_unfused_circuits_stay_out_of_the_loop(loops):
-    layer = b.chain(b.repeat(20, b.H), b.put(20, 0, b.measurement("m")))
-    tracer.code_hlo(lambda seed: b.apply(b.zero_state(20), b.chain([layer] * 8), seed).outcomes, SEED)
+    layer = b.chain(*[b.repeat(14, b.H)] * 3, b.put(14, 0, b.measurement("m")), b.when("m", b.put(14, 0, b.X)))
+    tracer.code_hlo(lambda seed: b.apply(b.zero_state(14), b.chain([layer] * 8), seed).outcomes, SEED)
     tracer.code_hlo(runner(random_steps(0, 3, 8), 3), ANGLES, SEED, fuse=False)
     assert not loops
 
