@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from blocks.circuits import paulis
-from blocks.circuits.block import Add, Block
+from blocks.circuits.block import Add, Block, Scale
 from blocks.circuits.composites import qubit_count
 from blocks.circuits.paulis import pauli_sum
 from blocks.circuits.values import Array
@@ -34,8 +34,9 @@ def hamiltonian_weights(constant: float, one_body: Array, two_body: Array) -> Ar
 
 def hamiltonian_of(orbitals: int, kept: Array) -> Callable[[Array], Block]:
     """The function from the `hamiltonian_weights` that the mask `kept` selects, plain or traced, to their sum."""
-    words, qubits = zip(*(paulis.word_of(x, z) for x, z in _products(orbitals)[0][kept].tolist()))
-    return lambda weights: pauli_sum(2 * orbitals, zip(weights, words, qubits))
+    nqubits = 2 * orbitals
+    words = [paulis.Pauli(nqubits, *paulis.word_of(x, z)) for x, z in _products(orbitals)[0][kept].tolist()]
+    return lambda weights: Add([Scale(weight, word) for weight, word in zip(weights, words)], nqubits)
 
 
 @functools.lru_cache(4)

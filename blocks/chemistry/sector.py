@@ -51,7 +51,7 @@ class Sector:
     @functools.cached_property
     def projected(self) -> Callable[[State], tuple[State, Array]]:
         """The function from a state to its normalised part in the sector, and the weight of that part."""
-        basis, s_squared = self.determinants, subspace.by_flips(s_squared_operator(self.nqubits), "S²")
+        basis, s_squared = self.determinants, _s_squared_groups(self.nqubits)
         columns, elements = subspace.by_rows(len(basis), *subspace.all_entries(s_squared, basis))
         # A sector of its own keeps this one's cached tables out of what a trace must watch for changes.
         spin_part = Sector(self.nqubits, self.up, self.down).spin_part
@@ -72,18 +72,28 @@ class Sector:
 
         return projected
 
-    def excited(self, generators: Iterable[Block], angles: Array) -> State:
-        """The Hartree–Fock state after exp(−iθG) for the generator G of each excitation.
+    def after_excitations(self, generators: Iterable[Block]) -> Callable[[Array], State]:
+        """The function from angles θ to the Hartree–Fock state after exp(−iθG) for the generator G of each excitation.
 
-        NumPy does this on the determinants alone, where `apply` would need the whole state or another compilation.
+        NumPy does this on the determinants alone, where `apply` would need the whole state or another trace.
         """
+        basis = self.determinants
         reference = sum(1 << q for q in (*range(0, 2 * self.up, 2), *range(1, 2 * self.down, 2)))
-        vector = (self.determinants == reference).astype(float)
-        for generator, angle in zip(generators, angles, strict=True):
-            rows, columns, values = subspace.all_entries(subspace.by_flips(generator, "G"), self.determinants)
-            # Each element of G is ±i/2.
-            vector[rows] = np.cos(angle / 2) * vector[rows] + 2 * np.sin(angle / 2) * values.imag * vector[columns]
-        return State(self.nqubits, complex, vector, self.determinants)
+        entries = [subspace.all_entries(subspace.by_flips(generator, "G"), basis) for generator in generators]
+
+        def state(angles: Array) -> State:
+            vector = (basis == reference).astype(float)
+            for (rows, columns, values), angle in zip(entries, angles, strict=True):
+                # Each element of G is ±i/2.
+                vector[rows] = np.cos(angle / 2) * vector[rows] + 2 * np.sin(angle / 2) * values.imag * vector[columns]
+            return State(self.nqubits, complex, vector, basis)
+
+        return state
+
+
+@functools.lru_cache(4)
+def _s_squared_groups(nqubits: int) -> subspace.Groups:
+    return subspace.by_flips(s_squared_operator(nqubits), "S²")
 
 
 def _picked(state: State, places: Array) -> Array:

@@ -46,16 +46,17 @@ class SectorSolver:
         **settings: Any,
     ) -> None:
         self._sector, self._hamiltonian = sector, hamiltonian
-        self._generators = generators if settings.get("state") is None else None
+        is_uccsd = generators is not None and settings.get("state") is None
+        self._state_at = sector.after_excitations(generators or ()) if is_uccsd else None
         self._free = Eigensolver(hamiltonian, ansatz, **settings)
         self._projected = _ProjectedSolver(sector, self._free, hamiltonian, ansatz, **settings)
 
     def minimize(self, x0: Array, optimizer: Any, hamiltonian_args: Sequence[Any] = (), **run: Any) -> VQEResult:
-        if self._generators is None:
+        if self._state_at is None:
             return self._projected.minimize_in_sector(x0, optimizer, hamiltonian_args, **run)
         free = self._free.minimize(x0, optimizer, hamiltonian_args=hamiltonian_args, **run)
-        operator = self._hamiltonian(*hamiltonian_args)
-        starts, weights = zip(*(_for_own_spin(self._sector, operator, self._generators, s) for s in _starts(free)))
+        operator = functools.cache(lambda: self._hamiltonian(*hamiltonian_args))
+        starts, weights = zip(*(_for_own_spin(self._sector, operator, self._state_at, s) for s in _starts(free)))
         if min(weights) >= _NEAR_ENOUGH or any(start.status in _STOPPED for start in starts):
             return _with_starts(free, starts)
         if run.get("checkpoint") is not None:
@@ -122,8 +123,8 @@ def adapt_in_sector(
 
     def grown(operator: Block) -> tuple[VQEResult, float]:
         result = adapt_vqe(operator, pool, reference, **settings)
-        generators = [pool[place] for place in result.chosen]
-        return _for_own_spin(sector, hamiltonian, generators, result, is_penalised=operator is not hamiltonian)
+        state_at = sector.after_excitations(pool[place] for place in result.chosen)
+        return _for_own_spin(sector, lambda: hamiltonian, state_at, result, is_penalised=operator is not hamiltonian)
 
     result, weight = grown(hamiltonian)
     if weight < _NEAR_ENOUGH and result.status not in _STOPPED:
@@ -133,13 +134,16 @@ def adapt_in_sector(
 
 
 def _for_own_spin(
-    sector: Sector, hamiltonian: Block, generators: Sequence[Block], start: VQEResult, is_penalised: bool = False
+    sector: Sector, hamiltonian: Callable[[], Block], state_at: Function, start: VQEResult, is_penalised: bool = False
 ) -> tuple[VQEResult, float]:
-    """The result of a circuit of excitations, without any gain from other spins, and the weight of the right one."""
-    part, weight = sector.projected(sector.excited(generators, start.parameters))
+    """The result of a circuit of excitations, without any gain from other spins, and the weight of the right one.
+
+    The Hamiltonian is slow to build and seldom needed, so it comes as a function.
+    """
+    part, weight = sector.projected(state_at(start.parameters))
     if weight >= _WHOLE or not np.isfinite(start.energy):
         return start, 1.0
-    energy = expect(hamiltonian, part)
+    energy = expect(hamiltonian(), part)
     if weight >= _NEAR_ENOUGH and energy <= start.energy and not is_penalised:  # the other spins only raised it
         return start, weight
     return _settled(sector, start, energy, weight), weight
