@@ -16,6 +16,9 @@ from blocks.circuits.values import Array
 
 Groups = Sequence[Sequence[Term]]
 
+# The words of a group are summed together while their signs on all the states come to no more than this many.
+_SIGNS_AT_ONCE = 1 << 15
+
 
 def numbers_by_flips(terms: Sequence[Term]) -> dict[int, list[int]]:
     """For each mask of flipped qubits, the places in `terms` of the words that have it."""
@@ -43,7 +46,8 @@ def _elements(group: Sequence[Term], states: Array) -> Array:
     """One number for each state, such that the group takes ψ to `elements * ψ[states ^ x]` on those states."""
     weights: Array = np.array([weight * paulis.row_phase(x, z) for x, z, weight, _ in group])
     weights = weights if weights.imag.any() else weights.real
-    values = sum(weight * paulis.signs(term.z, states) for weight, term in zip(weights, group))
+    masks, step = np.array([[term.z] for term in group]), max(_SIGNS_AT_ONCE // max(len(states), 1), 1)
+    values = sum(weights[i : i + step] @ paulis.signs(masks[i : i + step], states) for i in range(0, len(group), step))
     return np.where(np.abs(values) > ROUNDING * np.abs(weights).max(), values, 0)
 
 

@@ -46,6 +46,7 @@ class Costs(NamedTuple):
     factor: float  # the fixed part of each slice of a batch's longest product
     whole_turn: TurnCost  # a turn on all of a sector
     listed_turn: TurnCost  # a turn on a list of a sector's amplitudes
+    slab: TurnCost  # some stored elements of an operator in a sector
     layer: float  # the fixed part of a layer of Ry and phases
     row: TurnCost  # a turn of the loop over rows of gates
     pauli_pass: TurnCost  # a pass of Pauli words over the state
@@ -172,6 +173,17 @@ class Target(tracer.Static):
     narrow_moves_in_a_step: int = 5
     # An operator's tables take longer to make than to use beyond this many basis states times sets of flipped qubits.
     most_lookups: int = 1 << 26
+    # A sector runs on a shared program only if it would not be specialised within this many calls.
+    fewest_shared_calls: int = 50
+    # That program has room for at least this many basis states, amplitudes in a list, and entries in its tables.
+    fewest_sector_states: int = 64
+    shortest_list: int = 32
+    smallest_sector_tables: int = 1 << 19
+    # Its observable takes this many elements of each row at a time, and has room for at least this many such slabs.
+    elements_in_a_slab: int = 16
+    fewest_slabs: int = 8
+    # The program for a circuit that grows has room for at least this many turns.
+    fewest_pool_turns: int = 64
 
     # Passes of Pauli words share one loop over the state: this many, or more while they come to so few amplitudes.
     passes_at_once: int = 8
@@ -188,6 +200,7 @@ CPU = Target(
         factor=2000,
         whole_turn=TurnCost(300, 3.5),
         listed_turn=TurnCost(825, 8.75),
+        slab=TurnCost(300, 1.5),
         layer=30000,
         row=TurnCost(700, 3),
         pauli_pass=TurnCost(500, 2),
@@ -202,6 +215,7 @@ GPU = Target(
         factor=30000,
         whole_turn=TurnCost(25000, 0.05),
         listed_turn=TurnCost(35000, 0.1),
+        slab=TurnCost(10000, 0.01),
         layer=200000,
         row=TurnCost(40000, 0.05),
         pauli_pass=TurnCost(4000, 0.01),

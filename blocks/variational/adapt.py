@@ -13,10 +13,10 @@ from blocks.circuits.composites import chain
 from blocks.circuits.exponentials import time_evolve
 from blocks.circuits.values import Array
 from blocks.methods import subspace
+from blocks.methods.sector.pool import Pool, PoolCircuit
 from blocks.simulator.application import apply
 from blocks.simulator.preparation import zero_state
 from blocks.simulator.state import statevec
-from blocks.variational.growing_circuit import GrowingCircuit
 from blocks.variational.result import VQEResult, ended
 from blocks.variational.run import Run, checked_count
 
@@ -65,20 +65,13 @@ def adapt_vqe(
 def _rounds(hamiltonian: Block, pool: list[Block], reference: Block, tol: float, device: Any) -> Iterator[VQEResult]:
     import scipy.optimize
 
-    circuit, moves = _prepared(hamiltonian, pool, reference, device)
+    prepared = _prepared(hamiltonian, pool, reference, device)
     chosen: tuple[int, ...] = ()
     x, history, evaluations = np.empty(0), np.empty(0), 1
-    owners, inverse_hessian = np.empty(0, int), np.empty((0, 0))
-
-    def cost(x: Array) -> tuple[float, Array]:
-        energy, slopes, _, _ = circuit(x[owners])
-        return energy, np.bincount(owners, slopes, len(x))
-
-    circuit.set_moves([])
+    circuit, inverse_hessian = PoolCircuit(prepared, chosen), np.empty((0, 0))
     while True:
-        energy, _, *vectors = circuit(x[owners])
-        state, image = map(np.asarray, vectors)
-        slopes = np.array([sum(2 * np.vdot(image[r], v * state[c]).real for r, c, v in parts) for parts in moves])
+        energy, state, image = circuit.energy_and_vectors(x)
+        slopes = prepared.slopes(state, image)
         norm, history = float(np.linalg.norm(slopes)), np.append(history, energy)
         ansatz = _ansatz(reference, [pool[place] for place in chosen])
         result: VQEResult = AdaptResult(
@@ -94,14 +87,15 @@ def _rounds(hamiltonian: Block, pool: list[Block], reference: Block, tol: float,
 
         # Of generators that a symmetry makes equal, the first is taken and not the one that rounding favours.
         chosen += (int(np.argmax(abs(slopes) >= abs(slopes).max() * (1 - 1e-9))),)
-        owners = np.append(owners, np.full(len(moves[chosen[-1]]), len(x)))
-        circuit.set_moves([move for place in chosen for move in moves[place]])
+        circuit = PoolCircuit(prepared, chosen)
         # The last round's curvature saves most of the evaluations.
         guess = np.eye(len(chosen))
         if np.linalg.eigvalsh(inverse_hessian).min(initial=1) > 1e-10:
             guess[:-1, :-1] = (inverse_hessian + inverse_hessian.T) / 2
         options = {"gtol": tol / 10 / len(pool) ** 0.5, "hess_inv0": guess}
-        found = scipy.optimize.minimize(cost, np.append(x, 0), method="BFGS", jac=True, options=options)
+        found = scipy.optimize.minimize(
+            circuit.energy_and_gradient, np.append(x, 0), method="BFGS", jac=True, options=options
+        )
         x, inverse_hessian, evaluations = found.x, found.hess_inv, evaluations + found.nfev + 1
 
 
@@ -109,8 +103,8 @@ def _ansatz(reference: Block, generators: list[Block]) -> Callable[[Array], Bloc
     return lambda x: chain(reference, *itertools.starmap(time_evolve, zip(generators, x, strict=True)))
 
 
-def _prepared(hamiltonian: Block, pool: list[Block], reference: Block, device: Any) -> tuple[GrowingCircuit, list[Any]]:
-    """The empty circuit on the basis states that the pool can reach, and the moves of each generator."""
+def _prepared(hamiltonian: Block, pool: list[Block], reference: Block, device: Any) -> Pool:
+    """The problem on the basis states that the pool can reach, once it has been checked."""
     for role, block in [
         ("the Hamiltonian", hamiltonian),
         ("the reference", reference),
@@ -127,13 +121,4 @@ def _prepared(hamiltonian: Block, pool: list[Block], reference: Block, device: A
             raise ValueError(f"the words of generator {place} do not commute: put its parts in the pool one by one")
     if (prepared := apply(zero_state(reference.nqubits), reference)).is_mixed:
         raise ValueError("ADAPT-VQE needs a pure state, so the reference cannot have noise")
-    start = statevec(prepared)
-    basis = subspace.reachable(list(itertools.chain(*generators)), np.flatnonzero(start))
-    matrix, start = subspace.sparse_matrix(subspace.by_flips(hamiltonian, "the Hamiltonian"), basis), start[basis]
-    # −iG is real if each word has an odd count of Y.
-    words = (term for groups in generators for group in groups for term in group)
-    if is_real := not start.imag.any() and all((term.x & term.z).bit_count() % 2 for term in words):
-        matrix, start = matrix.real, start.real
-    entries = ([subspace.entries(group, basis) for group in groups] for groups in generators)
-    moves = [[(r, c, v.imag.copy() if is_real else -1j * v) for r, c, v in parts] for parts in entries]
-    return GrowingCircuit(matrix, start, device), moves
+    return Pool(generators, subspace.by_flips(hamiltonian, "the Hamiltonian"), statevec(prepared), device)

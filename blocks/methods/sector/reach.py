@@ -1,10 +1,13 @@
 """Finding the few basis states that a circuit can reach, as UCCSD keeps to one electron number.
 
-Pauli rotations that flip the same qubits by multiples of one angle are one move, which mixes pairs of amplitudes.
+Neighbouring Pauli rotations that flip the same qubits, by multiples of one angle, form a group. A group is one move,
+which mixes pairs of amplitudes. Its rotations may cancel on some pairs, and that is what keeps a sector small.
+
+Every new circuit is offered to `find`, so the cheap reasons to decline come first.
 """
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +24,8 @@ from blocks.methods.target import active_target
 
 
 class _Rotation(NamedTuple):
+    """exp(−i * `scale` * `base` * P / 2) for the word P with the masks `x` and `z`. Equal bases have equal keys."""
+
     x: int
     z: int
     base: Array
@@ -29,7 +34,7 @@ class _Rotation(NamedTuple):
 
 
 class Generator(NamedTuple):
-    """A sum of commuting words that flip the qubits in `x`. Each is a Z mask with a weight of at most 1."""
+    """A sum of commuting words that flip the qubits in `x`. Each word is given by its mask `z` and its weight."""
 
     x: int
     words: tuple[tuple[int, float], ...]
@@ -46,9 +51,10 @@ class Generator(NamedTuple):
 
 
 class PairMove(NamedTuple):
-    """exp(−i * `scale` * `base` * generator), on `states`, where the generator's rate is ±`rate`.
+    """exp(−i * `scale` * `base` * generator), where only `base` may be traced.
 
-    Those are the ones that it moves of the states reached by then. The others hold nothing, or have a rate of 0.
+    It changes the amplitudes of `states`, on all of which the generator's rate is ±`rate`. Any other state has a rate
+    of 0, or still holds nothing at this point of the circuit.
     """
 
     generator: Generator
@@ -59,8 +65,8 @@ class PairMove(NamedTuple):
 
 
 class Sector(NamedTuple):
-    basis: Array  # sorted
-    start: Array
+    basis: Array  # the sorted indices of the states that the circuit reaches
+    start: Array  # their amplitudes after the constant gates
     moves: list[PairMove]
 
 
@@ -80,14 +86,7 @@ def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array
         first, amplitudes = _apply_constant(leaf, first, amplitudes)
         if not 0 < len(first) <= most:
             return None
-    rotations = []
-    for leaf in rest:
-        if (parts := _rotations(leaf)) is None:
-            return None
-        rotations += parts
-    runs = itertools.groupby(rotations, lambda r: (r.x, r.key, (r.x & r.z).bit_count() % 2))
-    groups = [list(group) for _, group in runs]
-    if not groups or _fewest_after_rotations(groups, first) > most:
+    if not (groups := _groups(rest, first, most)):
         return None
     reached = _follow(groups, first, min(most, _break_even_size(groups, nqubits)))
     if reached is None or not reached[1]:
@@ -99,12 +98,12 @@ def find(leaves: Sequence[Placed], nqubits: int, first: Array, amplitudes: Array
 
 
 def _varying(basis: Array) -> int:
-    """The qubits in which the states differ. A gate that splits any other makes as many states again."""
+    """The mask of the qubits in which the states differ. A gate that mixes any other qubit doubles their count."""
     return int(np.bitwise_or.reduce(basis ^ basis[0]))
 
 
 def _fewest_among_constants(leaves: Sequence[Placed], basis: Array) -> int:
-    """A count of states that the gates must reach, found without following a million states through them."""
+    """A lower bound on the count of states that the gates reach, which needs no list of those states."""
     count, varying = len(basis), _varying(basis)
     for leaf in leaves:
         assert isinstance(leaf.block, Gate)
@@ -112,20 +111,30 @@ def _fewest_among_constants(leaves: Sequence[Placed], basis: Array) -> int:
         if is_set.all() and not touches_varying and not leaf.controls:
             count, varying = count * len(is_set), varying | mask_of(leaf.qubits)
         elif is_set.sum() > len(is_set) or not leaf.block.is_unitary:
-            break  # it is no permutation, so amplitudes may cancel
+            break  # This gate is no permutation, so amplitudes may cancel from here on.
         elif touches_varying and not is_set.diagonal().all():
             varying |= mask_of(leaf.qubits)
     return count
 
 
-def _fewest_after_rotations(groups: list[list[_Rotation]], basis: Array) -> int:
-    """Likewise. A rotation by itself moves every state, and none is ever dropped."""
-    count, varying = len(basis), _varying(basis)
-    for rotation, *others in groups:
-        if rotation.x & ~varying and rotation.scale and not others:
-            count *= 2
-        varying |= rotation.x
-    return count
+def _groups(leaves: Sequence[Placed], basis: Array, most: int) -> list[list[_Rotation]] | None:
+    """The rotations in groups. None if a leaf is no rotation, or as soon as they must reach over `most` states."""
+
+    def rotations() -> Iterator[_Rotation | None]:
+        for parts in map(_rotations, leaves):
+            yield from [None] if parts is None else parts
+
+    groups, count, varying = [], len(basis), _varying(basis)
+    # Words that flip the same qubits commute if their counts of Y are both odd or both even.
+    for kind, run in itertools.groupby(rotations(), lambda r: r and (r.x, r.key, (r.x & r.z).bit_count() % 2)):
+        if kind is None:
+            return None
+        groups.append(group := list(filter(None, run)))
+        # A rotation by itself has nothing to cancel with, so it gives every state a partner.
+        if len(group) == 1 and group[0].scale and group[0].x & ~varying and (count := 2 * count) > most:
+            return None
+        varying |= group[0].x
+    return groups
 
 
 def _break_even_size(groups: list[list[_Rotation]], nqubits: int) -> float:
@@ -141,6 +150,7 @@ def _is_small_constant(leaf: Placed) -> bool:
 
 
 def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Array, Array]:
+    """The states that hold anything after a constant gate, and their amplitudes."""
     assert isinstance(leaf.block, Gate)
     matrix = matrices.controlled(leaf.block.matrix(complex), tuple(value for _, value in leaf.controls))
     qubits = np.array(leaf.wires)
@@ -154,6 +164,7 @@ def _apply_constant(leaf: Placed, basis: Array, amplitudes: Array) -> tuple[Arra
 
 
 def _rotations(leaf: Placed) -> list[_Rotation] | None:
+    """The commuting rotations that make up a gate, or None if it has no such form."""
     if (terms := paulis.generator_terms(leaf)) is None or (len(terms) > 1 and not paulis.all_commute(terms)):
         return None
     (angle,) = leaf.block.angles
@@ -165,7 +176,7 @@ def _rotations(leaf: Placed) -> list[_Rotation] | None:
         base, key, scale = angle, id(angle), 1
     else:
         base, key, scale, _ = form
-    if not np.isfinite(scale):  # it would compare as a rate of 0
+    if not np.isfinite(scale):  # A NaN would pass for a rate of 0, and so be dropped.
         return None
     return [_Rotation(x, z, base, key, scale * weight.real) for x, z, weight, _ in terms]
 
@@ -180,6 +191,7 @@ def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[A
     """The states that the groups reach from `basis`, and their moves. None as soon as there are too many."""
     moves, pending, entries = [], groups[::-1], 0
     most_entries = active_target().largest_sector_tables
+    # The basis only grows, so its length tells whether a generator has been followed on it before.
     known: dict[tuple[Generator, int], tuple[float, Array]] = {}
     while pending:
         group = pending.pop()
@@ -187,7 +199,7 @@ def _follow(groups: list[list[_Rotation]], basis: Array, most: float) -> tuple[A
         if (generator, len(basis)) not in known:
             rates = np.abs(generator.rates(basis))
             moving, rates = basis[rates > ROUNDING], rates[rates > ROUNDING]
-            if len(rates) and np.ptp(rates) > ROUNDING:  # a move turns all its pairs alike
+            if len(rates) and np.ptp(rates) > ROUNDING:  # A move must turn all its pairs alike.
                 pending += [[rotation] for rotation in reversed(group)]
                 continue
             partners = moving ^ generator.x

@@ -1,10 +1,9 @@
 """Making a sector's moves in one loop, and undoing them for the gradient.
 
-A turn of the loop works on the whole sector, or where moves touch little of it, on a list of their amplitudes.
+This code is traced. The tables may be constants or values of the program, so it looks only at their shapes.
 """
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,149 +11,116 @@ import numpy as np
 
 import tracer
 from blocks.circuits.values import Array
-from blocks.methods import state_indices
-from blocks.methods.dense.products import numbered
-from blocks.methods.sector.reach import PairMove, Sector
-from blocks.methods.target import active_target
 
 
-class _Tables(NamedTuple):
-    """By row: the amplitudes that change, or None for them all, their partners, and the signs, 0 where idle."""
+class Pairs(NamedTuple):
+    """Which amplitudes moves mix, as places in the sector's basis. Each array has the shape (rows, amplitudes).
+
+    A row covers the whole sector, and then there are no `targets`, or else a list of amplitudes. In whole rows, the
+    signs may be floats, which are rates: each amplitude then turns by its rate times the angle.
+    """
 
     targets: Array | None
     partners: Array
-    signs: Array
+    signs: Array  # 1 or −1, and 0 for an amplitude that stays as it is
 
 
-class _Turns(NamedTuple):
-    """By turn: the row of the tables, and 1 or i, which is `Generator.unit`."""
+class Track(NamedTuple):
+    """One move for each turn of the loop.
 
-    tables: _Tables
-    rows: Array
-    units: Array
+    A turn by the angle θ takes each amplitude in its row to cos θ times itself, plus `unit * sign` sin θ times its
+    partner.
+    """
 
-
-def run(sector: Sector, dtype: Any) -> Array:
-    """The amplitudes of the sector's basis states. They are real numbers if they can be."""
-    basis, start, moves = sector
-    real, length = np.finfo(dtype).dtype, _best_length([len(move.states) for move in moves], len(basis))
-    if not start.imag.any() and all(move.generator.unit == 1 for move in moves):
-        start, dtype = start.real, real
-    turns, angles = [], []
-    for column in [moves] if length else _with_diagonals_beside(moves):
-        found, owners = _turns(column, basis, length, dtype)
-        turns.append(found)
-        scales = np.array([move.scale * move.rate for move in owners], real)
-        angles.append(np.stack([move.base for move in owners], dtype=real) * scales)
-    state_indices.limit_batch(4 * start.nbytes)
-    return _reversible(start.astype(dtype), turns)(angles)
+    pairs: Pairs
+    rows: Array  # each turn's row in `pairs`
+    units: Array  # 1 or i for each turn
 
 
-def _with_diagonals_beside(moves: Sequence[PairMove]) -> list[Sequence[PairMove]]:
-    """The moves, and beside each the diagonal one after it that commutes with it, if many have such a one."""
-    firsts: list[PairMove] = []
-    seconds: dict[int, PairMove] = {}
-    for move in moves:
-        is_free = firsts and len(firsts) - 1 not in seconds and not move.generator.x
-        if is_free and not any((firsts[-1].generator.x & z).bit_count() % 2 for z, _ in move.generator.words):
-            seconds[len(firsts) - 1] = move
-        else:
-            firsts.append(move)
-    if 3 * len(seconds) < len(firsts):
-        return [moves]
-    idle = next(iter(seconds.values()))._replace(base=0.0)
-    return [firsts, [seconds.get(place, idle) for place in range(len(firsts))]]
+class Turns(NamedTuple):
+    """A circuit in a sector. If there is a second track, its moves are diagonal and commute with those beside them.
+
+    It runs with one vector of angles for each track, which has an angle for each turn.
+    """
+
+    start: Array
+    tracks: Sequence[Track]
+    used: Array | None = None  # the count of turns to take, if the tracks have spare ones
 
 
-def _turns(moves: Sequence[PairMove], basis: Array, length: int, dtype: Any) -> tuple[_Turns, Sequence[PairMove]]:
-    """With the move that each is a part of."""
-    # The states of a move only grow, so without lists its largest use will do for all.
-    keys = [(move.generator, move.rate, length and len(move.states)) for move in moves]
-    largest = dict(sorted(zip(keys, moves), key=lambda item: len(item[1].states)))
-    distinct, kinds = numbered(keys)
-    parts = [_tables(largest[key], basis, length) for key in distinct]
-    edges = np.cumsum([0, *(len(part.signs) for part in parts)]).tolist()
-    owners, rows = zip(*((move, row) for move, kind in zip(moves, kinds) for row in range(*edges[kind : kind + 2])))
-    tables = _Tables(*(None if column[0] is None else np.concatenate(column) for column in zip(*parts)))
-    return _Turns(tables, np.array(rows, np.uint32), np.array([move.generator.unit for move in owners], dtype)), owners
-
-
-def _best_length(counts: Sequence[int], size: int) -> int:
-    """The fastest length of list, or 0 to work on the whole sector. A move on more amplitudes takes several turns."""
-    costs = active_target().costs
-    is_wasteful = len(counts) * size > max(4 * sum(counts), active_target().largest_idle_tables)
-
-    def cost(length: int) -> float:
-        if not length:
-            return math.inf if is_wasteful else len(counts) * costs.whole_turn.of(size)
-        return float(np.ceil(np.divide(counts, length)).sum() * costs.listed_turn.of(length))
-
-    return min([0, *(2 * math.ceil(max(counts) * 0.8**power / 2) for power in range(24))], key=cost)
-
-
-def _tables(move: PairMove, basis: Array, length: int) -> _Tables:
-    x = move.generator.x
-    firsts = np.sort(move.states[move.states <= move.states ^ x])
-    states = np.stack([firsts, firsts ^ x], 1).ravel() if x else firsts  # a pair has to be in one turn
-    targets, partners = (np.searchsorted(basis, side).astype(np.uint32) for side in (states, states ^ x))
-    signs = np.sign(move.generator.rates(states)).astype(np.int8)
-    if length:
-        return _Tables(
-            *(np.pad(row, (0, -len(row) % length)).reshape(-1, length) for row in (targets, partners, signs))
-        )
-    whole = _Tables(None, np.zeros((1, len(basis)), np.uint32), np.zeros((1, len(basis)), np.int8))
-    whole.partners[0, targets], whole.signs[0, targets] = partners, signs
-    return whole
-
-
-def _row(table: Array | None, row: Array) -> Array:
-    return None if table is None else np.take(tracer.asarray(table), row, 0, mode="clip")
-
-
-def _turn(tables: Sequence[_Tables], vector: Array, moves: Any) -> tuple[Array, Array, list[Array]]:
-    """The vector after a turn, and from before it, the amplitudes that change and each generator's image there."""
-    (cosine, sine, row, _), *diagonal = moves
-    targets, partners, signs = (_row(table, row) for table in tables[0])
-    paired = signs * np.take(vector, partners, mode="clip")
-    if targets is not None:
-        own = np.take(vector, targets, mode="clip")
-        return (
-            tracer.added_at(vector, targets, np.where(signs != 0, cosine - 1, 0) * own + sine * paired),
-            own,
-            [paired],
-        )
-    after = np.where(signs != 0, cosine, 1) * vector + sine * paired
-    if not diagonal:
-        return after, vector, [paired]
-    ((cosine, sine, row, _),) = diagonal
-    signs = _row(tables[1].signs, row)
-    return (np.where(signs != 0, cosine, 1) + sine * signs) * after, vector, [paired, signs * vector]
-
-
-def _reversible(start: Array, turns: Sequence[_Turns]) -> Any:
-    turn = functools.partial(_turn, [column.tables for column in turns])
-
-    def by_turn(angles: Sequence[Array], sign: int) -> Any:
-        return [
-            (np.cos(a), np.sin(a) * (sign * column.units), column.rows, column.units)
-            for a, column in zip(angles, turns)
-        ]
-
-    @tracer.custom_vjp
-    def evolve(angles: Sequence[Array]) -> Array:
-        return tracer.scan(lambda vector, moves: (turn(vector, moves)[0], None), start, by_turn(angles, 1))[0]
+def evolved(turns: Turns, angles: Sequence[Array]) -> Array:
+    """`final_state`, with a gradient that undoes the turns and so stores no state but the last."""
 
     def keep_final_state(angles: Sequence[Array]) -> Any:
         final = evolve(angles)
         return final, (final, angles)
 
+    evolve = tracer.custom_vjp(lambda angles: final_state(turns, angles))
+    evolve.defvjp(keep_final_state, lambda saved, change: [slopes(turns, saved[1], saved[0], change)])
+    return evolve(angles)
+
+
+def final_state(turns: Turns, angles: Sequence[Array]) -> Array:
+    """The amplitudes after all the turns."""
+    turn, moves = functools.partial(_turn, turns.tracks), _moves(turns.tracks, angles, 1)
+    return tracer.scan(lambda vector, moves: (turn(vector, moves)[0], None), turns.start, moves, count=turns.used)[0]
+
+
+def slopes(turns: Turns, angles: Sequence[Array], final: Array, change: Array) -> Sequence[Array]:
+    """The gradient in the angles, given the final state and the gradient `change` in that."""
+
     def undo(vectors: Any, moves: Any) -> Any:
-        (state, _, images), (change, own, _) = (turn(vector, moves) for vector in vectors)
-        return (state, change), [np.sum((np.conj(own) * image * unit).real) for image, (*_, unit) in zip(images, moves)]
+        (state, _, images), (change, own, _) = (_turn(turns.tracks, vector, moves) for vector in vectors)
+        return (state, change), [np.sum((np.conj(own) * image * move.unit).real) for image, move in zip(images, moves)]
 
-    def evolve_back(saved: Any, change: Array) -> Any:
-        final, angles = saved
-        return [tracer.scan(undo, (final, change), by_turn(angles, -1), reverse=True)[1]]
+    moves = _moves(turns.tracks, angles, -1)
+    found: Sequence[Array] = tracer.scan(undo, (final, change), moves, reverse=True, count=turns.used)[1]
+    return found
 
-    evolve.defvjp(keep_final_state, evolve_back)
-    return evolve
+
+class _Move(NamedTuple):
+    """What one turn needs of one track. The sine includes the unit. A track with rates has the angle instead."""
+
+    row: Array
+    unit: Array
+    cosine: Array = None
+    sine: Array = None
+    angle: Array = None
+
+
+def _moves(tracks: Sequence[Track], angles: Sequence[Array], direction: int) -> list[_Move]:
+    """For each track, the moves of all the turns, stacked. A `direction` of −1 gives their inverses."""
+    return [
+        _Move(rows, units, angle=direction * angle)
+        if pairs.signs.dtype.kind == "f"
+        else _Move(rows, units, np.cos(angle), np.sin(angle) * (direction * units))
+        for (pairs, rows, units), angle in zip(tracks, angles)
+    ]
+
+
+def _turn(tracks: Sequence[Track], vector: Array, moves: Sequence[_Move]) -> tuple[Array, Array, list[Array]]:
+    """The vector after one turn, and two things that the gradient needs from before it.
+
+    Those are the amplitudes in the turn's row, and for each track their partners times their signs.
+    """
+    row, unit, cosine, sine, angle = moves[0]
+    targets, partners, signs = (_row(table, row) for table in tracks[0].pairs)
+    others = np.take(vector, partners, mode="clip")
+    paired = signs * others
+    if angle is not None:
+        return np.cos(angle * signs) * vector + unit * np.sin(angle * signs) * others, vector, [paired]
+    if targets is not None:
+        own = np.take(vector, targets, mode="clip")
+        # The change is added and not written, because the spare places of a list all point at amplitude 0.
+        change = np.where(signs != 0, cosine - 1, 0) * own + sine * paired
+        return tracer.added_at(vector, targets, change), own, [paired]
+    after = np.where(signs != 0, cosine, 1) * vector + sine * paired
+    if len(tracks) == 1:
+        return after, vector, [paired]
+    row, _, cosine, sine, _ = moves[1]
+    signs = _row(tracks[1].pairs.signs, row)
+    return (np.where(signs != 0, cosine, 1) + sine * signs) * after, vector, [paired, signs * vector]
+
+
+def _row(table: Array | None, row: Array) -> Array:
+    return None if table is None else np.take(tracer.asarray(table), row, 0, mode="clip")

@@ -1,5 +1,7 @@
 """ADAPT-VQE against dense matrices and FCI."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,7 +9,8 @@ import scipy.linalg
 import tracer
 from blocks import CNOT, H, apply, expect, ising, mat, pauli, repeat, zero_state
 from blocks.chemistry import Molecule
-from blocks.variational import adapt_vqe, growing_circuit
+from blocks.methods.target import CPU, targeting
+from blocks.variational import adapt_vqe
 
 PLUS = repeat(3, H)
 POOL = [pauli(3, word, (a, b)) for a in range(3) for b in range(3) if a != b for word in ("YZ", "YX")]
@@ -24,13 +27,13 @@ def test_lih_grows_to_chemical_accuracy_in_one_compilation():
     assert expect(molecule.hamiltonian, state) == pytest.approx(result.energy, abs=1e-10)
 
 
-def test_each_round_takes_the_steepest_generator_and_minimises(monkeypatch):
+def test_each_round_takes_the_steepest_generator_and_minimises():
     """With complex amplitudes, generators of several moves or uneven rates, and tables that fill up."""
-    monkeypatch.setattr(growing_circuit, "_SHORTEST_TABLES", 4)
     hamiltonian = ising(3, coupling=0.7, field=[0.3, -0.5, 0.9]) + 0.4 * pauli(3, "XYZ") + 0.8 * pauli(3, "YII")
     sums = pauli(3, "ZZI") + 0.3 * pauli(3, "IZZ"), pauli(3, "YII") - 2 * pauli(3, "IYI") + pauli(3, "IIZ")
     pool, rounds = [*sums, 2 * pauli(3, "XYI") + 0.7 * pauli(3, "YXI"), *POOL], []
-    result = adapt_vqe(hamiltonian, pool, PLUS, maxiter=6, callback=rounds.append)
+    with targeting(dataclasses.replace(CPU, fewest_pool_turns=4)):
+        result = adapt_vqe(hamiltonian, pool, PLUS, maxiter=6, callback=rounds.append)
     assert result.status == "maxiter" and len(rounds) == 6 and {0, 1, 2} & set(result.chosen)
     h, generators = mat(hamiltonian), list(map(mat, pool))
 
