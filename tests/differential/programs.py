@@ -152,7 +152,8 @@ def check_derivative(rng):
     directions = [draw(item.shape, item.dtype) for item in start]
 
     def at(step):
-        return *(np.array(item + step * direction) for item, direction in zip(start, directions)), *INDICES
+        """Arguments that overlapped start out equal, and a maximum has no slope at a tie. So 0 is a little way on."""
+        return *(np.array(item + (step + 0.01) * direction) for item, direction in zip(start, directions)), *INDICES
 
     lines = random_lines(rng, lambda: at(0.0), SMOOTH, statements.BLOCKS)
     lines = [line.replace("float32", "float64") for line in lines]  # a small step needs all the digits

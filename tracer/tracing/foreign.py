@@ -39,6 +39,8 @@ def lower_jax(function: Callable[..., Any], name: str, inputs: Sequence[Any], tr
         platforms = (program.device,) if is_named else None
         lowered = traced.lower(lowering_platforms=platforms, _private_parameters=_PORTABLE).compiler_ir()
     _forget_lowering(traced.jaxpr)
+    if not program.locations:  # or equal programs that are called from other lines would not share an executable
+        editing.run_builtin_pass(lowered, "strip-debuginfo")
     if editing.calls_python(lowered):
         raise TraceError(f"{name} calls back into Python, which a StableHLO module cannot do")
     program.ops_left -= editing.op_counts(lowered).total()  # the call that follows raises if none are left

@@ -15,12 +15,10 @@ import jax.numpy as jnp
 import jaxlib.version
 import numpy as np
 import pytest
-from jax.interpreters import mlir
 
 import tracer
 from tracer import errors
-from tracer.execution import cache_folder, cache_key, disk_cache, xla, xla_tuning
-from tracer.ir import parsing
+from tracer.execution import cache_folder, cache_key, disk_cache, xla_tuning
 
 X = np.arange(8, dtype=np.float32)
 A, B, C, D = (letter * 64 for letter in "abcd")
@@ -271,7 +269,7 @@ def test_a_program_with_large_constants_is_not_even_serialised(entry, monkeypatc
     monkeypatch.setenv("HLO_TRACER_CACHE_SIZE", "1e5")
     table, serialised = np.arange(80_000, dtype=np.float32).reshape(-1, 8), []
     monkeypatch.setattr(disk_cache.serialize_executable, "serialize", serialised.append)
-    large = xla.Executable(parsing.parse(str(tracer.code_hlo(lambda x: x * table, X)), mlir.make_ir_context()))
+    large = tracer.code_hlo(lambda x: x * table, X).executable
     disk_cache.store("large", large.compiled, None)
     cache_folder.open_folder().write(A, bytes(100_000))
     assert not serialised and list(entry.parent.iterdir()) == [entry]

@@ -104,6 +104,13 @@ def test_rules_that_do_not_show_in_the_ops_are_not_shared(costs):
         np.testing.assert_allclose(gradient, slope * finite_differences(cost, x), atol=1e-6)
 
 
+def test_the_line_of_a_call_does_not_tell_programs_apart(costs):
+    tracer.jit(lambda x: np.sort(costs(0)(x) * x))(sample(3))
+    before = tracer.compile_count()
+    assert_same(tracer.jit(lambda x: np.sort(costs(1)(x) * x))(sample(3)), np.sort(costs(1)(sample(3)) * sample(3)))
+    assert tracer.compile_count() == before
+
+
 def test_an_element_that_is_not_read_may_be_nan(costs):
     x = np.array([np.nan, 0.3, 0.4])
     value, gradient = tracer.jit(tracer.value_and_grad(lambda x: costs(0)([x[1], x[2]])))(x)
