@@ -56,7 +56,7 @@ def trace_once(
 ) -> tuple[Function, calls.Outcome]:
     """The function for this signature, traced again only if something that it reads has changed."""
     cache = current_frame().program.cache
-    context = current_frame().passes, current_frame().mesh(), sketch.open_sketch() is None
+    context = current_frame().passes, current_frame().mesh(), sketch.derivative_order()
     key = (function, name, traits, context, arguments.node, arguments.specs)
     if key in cache:
         traced, outcome, snapshot = cache[key]

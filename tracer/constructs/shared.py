@@ -1,12 +1,15 @@
 """What a library calls so that programs which differ only in their tables share one executable."""
 
 import collections
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from jax.extend.mlir import ir
 
+from tracer.errors import TraceError
 from tracer.ir.tensors import NDArray
 from tracer.tracing import operands, ops, scalars, sketch, trees
 from tracer.tracing.array import is_traced, wrap
@@ -37,11 +40,13 @@ def shared(function: Callable[..., Any], *args: Any, like: Any, seconds: float =
     The function is known by its name, and its static arguments by their `repr`. So it must be a module's own function,
     in a package that called `mark_library`. It may not write to its arguments or make a run-time check.
     """
-    found = sketch.open_sketch()
-    assert found is not None
+    if not inspect.isfunction(function) or "<" in function.__qualname__:
+        raise TypeError(f"a shared function is known by its name, so it must be a module's own, and not {function!r}")
+    if (found := sketch.open_sketch()) is None:
+        raise TraceError("nothing can be shared here: ask tracer.may_share first")
     found.seconds += seconds * sketch.runs_in_a_call()
     (leaves, node), (results, result_node) = trees.flatten(args), trees.flatten(like)
-    values = [leaf.read() if is_traced(leaf) else sketch.add_table(found, np.asarray(leaf)) for leaf in leaves]
+    values = [leaf.read() if is_traced(leaf) else sketch.add_table(found, np.array(leaf)) for leaf in leaves]
 
     def body(values: list[Value]) -> list[Value]:
         result = function(*trees.unflatten(node, list(map(wrap, values))))
@@ -82,7 +87,7 @@ def gathered(numbers: Sequence[Any], places: Sequence[int], size: int) -> Any:
     pool, indices = _pooled(sources, size)
     picked = ops.gather(pool, table(indices))
     if found is not None:
-        found.gathers.add(picked.ir)
+        picked.ir.owner.attributes[sketch.BY_TABLE] = ir.BoolAttr.get(True)
     zeros = ops.constant(0, _FLOAT, (size,))
     # An idle place reads some element too, which may be NaN.
     scaled = ops.elementwise(
@@ -92,7 +97,7 @@ def gathered(numbers: Sequence[Any], places: Sequence[int], size: int) -> Any:
 
 
 def _as_line(value: Value) -> tuple[Value, float, float]:
-    """Narrower floats keep their own arithmetic, with its rounding."""
+    """The value as a source, a scale and an offset. A narrower float is its own source, and so keeps its rounding."""
     base, _, scale, offset = scalars.linear_form(value)
     return (base, scale, offset) if value.dtype == _FLOAT and scale else (value, 1, 0)
 

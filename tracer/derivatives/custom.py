@@ -14,7 +14,7 @@ from tracer.constructs.outline import trace_once
 from tracer.derivatives.replay import Replayer
 from tracer.errors import TraceError
 from tracer.ir import editing, tensors
-from tracer.tracing import calls, operands, ops, trees
+from tracer.tracing import calls, operands, ops, sketch, trees
 from tracer.tracing.frames import Buffer, Value, current_frame, is_tracing
 from tracer.tracing.functions import BY_PRODUCT, Function, trace_function
 
@@ -91,6 +91,8 @@ class _Rule:
 
         self.function = trace_function(f"{primal.name}_with_rule", call_primal, types, traits=BY_PRODUCT)
         current_frame().program.replay_rules[self.function.name] = self.replay
+        for part in (self.forward, self.backward):  # no op calls these, so none shows which outside arrays they get
+            sketch.note((self.function.name, part.name, list(map(self.function.captured.index, part.captured))))
 
     def replay(self, replayer: Replayer) -> Callable[..., Any]:
         if not replayer.uses_rule_of(self.primal.name):

@@ -10,20 +10,27 @@ from jax.extend.mlir import ir
 
 from tracer.ir import call_graph, editing
 from tracer.tracing.frames import Program
+from tracer.tracing.sketch import BY_TABLE
 
+# A vector is padded to the shortest length times a power of 4. One that is longer than the longest is left as it is.
 _SHORTEST, _LONGEST = 512, 1 << 16
 
 
 class Padding(NamedTuple):
+    """An argument that is lengthened from `length` to `capacity`, and the results that have to be cut back."""
+
     argument: int
-    results: list[int]  # those of the argument's length
+    results: list[int]
     length: int
     capacity: int
 
 
 def pad_arguments(program: Program, entry: ir.Operation, count: int) -> list[Padding]:
     """Lengthen, in a sketch, those of the first `count` arguments whose length makes no difference."""
-    alike, found = _values_of_one_type(program), []
+    # A function with a rule of its own is not entered, since the rule may take its arguments elsewhere.
+    rules = program.replay_rules
+    calls = [op for op in call_graph.calls(program.module.operation) if call_graph.callee(op) not in rules]
+    alike, called, found = _values_of_one_type(program, calls), set(map(call_graph.callee, calls)), []
     block = editing.body_of(entry)
     arguments, results = list(block.arguments), list(editing.terminator(block).operands)
     for number, argument in enumerate(arguments[:count]):
@@ -32,7 +39,7 @@ def pad_arguments(program: Program, entry: ir.Operation, count: int) -> list[Pad
         group = [argument]
         for value in group:
             group += [other for other in dict.fromkeys(alike[value]) if other not in group]
-        if sum(value in arguments for value in group) == 1 and _only_tables_read(group, alike, program):
+        if _only_tables_read(group, called, program):
             capacity = _SHORTEST << (((length - 1) // _SHORTEST).bit_length() + 1) // 2 * 2
             for value in group:
                 value.set_type(ir.RankedTensorType.get([capacity], argument.type.element_type))
@@ -42,13 +49,12 @@ def pad_arguments(program: Program, entry: ir.Operation, count: int) -> list[Pad
     return found
 
 
-def _values_of_one_type(program: Program) -> dict[ir.Value, list[ir.Value]]:
-    """For each value, those that it is passed as or comes back as. A function with a rule of its own is not entered."""
+def _values_of_one_type(program: Program, calls: list[ir.Operation]) -> dict[ir.Value, list[ir.Value]]:
+    """For each value, those that it is passed as or comes back as."""
     pairs, functions = list(program.sketch.alike), editing.functions(program.module)
-    for call in call_graph.calls(program.module.operation):
-        if (name := call_graph.callee(call)) not in program.replay_rules:
-            block = editing.body_of(functions[name])
-            pairs += [*zip(call.operands, block.arguments), *zip(call.results, editing.terminator(block).operands)]
+    for call in calls:
+        block = editing.body_of(functions[call_graph.callee(call)])
+        pairs += [*zip(call.operands, block.arguments), *zip(call.results, editing.terminator(block).operands)]
     alike = collections.defaultdict(list)
     for left, right in pairs:
         alike[left].append(right)
@@ -56,26 +62,23 @@ def _values_of_one_type(program: Program) -> dict[ir.Value, list[ir.Value]]:
     return alike
 
 
-def _only_tables_read(group: list[ir.Value], alike: dict[ir.Value, list[ir.Value]], program: Program) -> bool:
+def _only_tables_read(group: list[ir.Value], called: set[str], program: Program) -> bool:
+    """Whether these values, of which the first is an argument, are only passed on and gathered from by tables."""
     declared = {value for pair in program.sketch.alike for value in pair}
 
     def passes_on(op: ir.Operation, value: ir.Value) -> bool:
         if op.name == "func.call":
-            return call_graph.callee(op) not in program.replay_rules
+            return call_graph.callee(op) in called
         return op.name == "func.return" or (op.name == "stablehlo.custom_call" and value in declared)
 
-    is_read = False
-    for value in group:
-        source = editing.definition(value)
-        owner = value.owner.owner.operation if source is None else None
-        if (source is not None and not passes_on(source, value)) or (
-            owner is not None and editing.name_of(owner) in program.replay_rules
-        ):
-            return False
-        for use in value.uses:
-            op = use.owner.operation
-            is_gather = op.name == "stablehlo.gather" and op.result in program.sketch.gathers and not use.operand_number
-            is_read |= is_gather
-            if not (is_gather or passes_on(op, value)):
-                return False
-    return is_read
+    def comes_from_the_group(value: ir.Value) -> bool:
+        """Another argument does not. Nor does a parameter of a loop, or of a function that only a rule runs."""
+        if (source := editing.definition(value)) is not None:
+            return passes_on(source, value)
+        owner = value.owner.owner.operation
+        return value in declared or (owner.name == "func.func" and editing.name_of(owner) in called)
+
+    uses = [(value, use.owner.operation, use.operand_number) for value in group for use in value.uses]
+    others = [(op, value) for value, op, number in uses if number or BY_TABLE not in op.attributes]
+    is_gathered = len(others) < len(uses)
+    return is_gathered and all(passes_on(*use) for use in others) and all(map(comes_from_the_group, group[1:]))

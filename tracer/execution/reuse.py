@@ -19,7 +19,8 @@ from tracer.tracing.frames import Program
 from tracer.tracing.sketch import Sketch
 
 # Only the executables of sketches are kept. Any other lives as long as the function that it was compiled for.
-_MOST_KEPT = 64
+# So does that of a sketch with more bytes than the largest, which would keep its large constants alive.
+_MOST_KEPT, _LARGEST_KEPT = 64, 1 << 22
 _kept: collections.OrderedDict[str, Executable] = collections.OrderedDict()
 # Making an MLIR context can take a quarter of a sketch's time. But one never frees a constant, so it is soon dropped.
 _spare_contexts: collections.deque[tuple[ir.Context, int]] = collections.deque(maxlen=1)
@@ -62,26 +63,33 @@ def new_sketch(options: Options, device: Any) -> Program:
 
 
 def executable_of(program: Program, placement: Placement) -> Executable | WithTables:
-    if program.sketch is None or not program.sketch.tables:
-        module = lowering.finish(program)
-        return Executable(module, placement, _digest(mlir.module_to_bytecode(module), placement))
-    module, tables = program.module, program.sketch.tables
+    module, tables = program.module, program.sketch.tables if program.sketch else []
+    # What a function's own pipeline does shows only once it has run.
+    if not tables or program.local_pipelines:
+        own = Executable(module, placement, _digest(mlir.module_to_bytecode(lowering.finish(program)), placement))
+        return WithTables(own, tables, []) if tables else own
     with program.context, program.unknown_location:
         _remove_unused_numbers(module)
         count = len(placement.shardings)
         paddings = pad_arguments(program, editing.entry_point(module), count) if placement.is_for_numpy else []
-    key = _digest(bytecode := mlir.module_to_bytecode(module), placement, program.passes(), program.locations)
+    bytecode = mlir.module_to_bytecode(module)
+    key = _digest(bytecode, placement, program.passes(), program.locations, program.sketch.notes)
     with _keeping:
         executable, uses = _kept.get(key), program.sketch.uses_of_context
         if executable and uses * len(bytecode) < _MOST_BYTES_IN_A_CONTEXT:
             _spare_contexts.append((program.context, uses))
     executable = executable or Executable(module, placement, key, lambda: lowering.finish(program))
+    if len(bytecode) <= _LARGEST_KEPT:
+        _keep(key, executable)
+    return WithTables(executable, tables, paddings)
+
+
+def _keep(key: str, executable: Executable) -> None:
     with _keeping:
         _kept[key] = executable
         _kept.move_to_end(key)
         if len(_kept) > _MOST_KEPT:
             _kept.popitem(last=False)
-    return WithTables(executable, tables, paddings)
 
 
 def _remove_unused_numbers(module: ir.Module) -> None:
@@ -93,4 +101,6 @@ def _remove_unused_numbers(module: ir.Module) -> None:
 
 
 def _digest(bytecode: bytes, placement: Placement, *more: Any) -> str:
-    return hashlib.sha256(bytecode + repr((placement.key(), more)).encode()).hexdigest()
+    digest = hashlib.sha256(bytecode)
+    digest.update(repr((placement.key(), more)).encode())
+    return digest.hexdigest()

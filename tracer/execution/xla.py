@@ -190,8 +190,8 @@ class Executable:
 
     def placed(self, arrays: Sequence[Any]) -> list[Any]:
         """The last arguments, on the device where the program takes them."""
-        shardings = self.compiled.input_shardings[0][-len(arrays) :]
-        with jax_settings():  # an argument that the program does not use has no sharding
+        shardings = self.compiled.input_shardings[0][-len(arrays) :]  # None for one that the program does not use
+        with jax_settings(), jax.ensure_compile_time_eval():  # the caller may be inside `jax.jit`
             return jax.device_put(list(arrays), next(filter(None, shardings), None))  # type: ignore[no-any-return]
 
     @functools.cached_property

@@ -9,6 +9,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from jax.extend.mlir import ir
 
@@ -22,20 +23,24 @@ Body = Callable[[list[Value]], Sequence[Value]]
 
 # Once the shared parts are estimated to have run for this many seconds, a program of their own pays for itself.
 SECONDS_TO_SPECIALISE = 0.4
+# This attribute marks a gather whose indices are a table, and so are all in bounds.
+BY_TABLE = "tracer.by_table"
 
 
 @dataclass
 class Sketch:
+    """What a program's module leaves out."""
+
     tables: list[NDArray] = field(default_factory=list)  # the last arguments of the entry point
     seconds: float = 0  # that the shared parts are estimated to take in one call
     deferred: list[tuple[Function, Body]] = field(default_factory=list)  # each after those that it calls
-    # These let an argument be padded: pairs of values that must have one type, and the gathers by a table.
+    # Pairs of values that must have one type, though only a deferred gradient links them. They are padded together.
     alike: list[tuple[ir.Value, ir.Value]] = field(default_factory=list)
-    gathers: set[ir.Value] = field(default_factory=set)
+    notes: list[Any] = field(default_factory=list)  # see `note`
     # Whether a JAX function was called whose derivative rules, unlike its ops, do not show in the module.
     has_hidden_rules: bool = False
     uses_of_context: int = 1  # the count of sketches that have been written in its MLIR context
-    order: int = 0  # of the derivatives that are being traced
+    order: int = 0  # how many times what is being traced will be differentiated
 
 
 def open_sketch() -> Sketch | None:
@@ -59,12 +64,24 @@ def differentiating(order: int) -> Iterator[None]:
         sketch.order -= order
 
 
+def derivative_order() -> int:
+    """How many times what is traced here will be differentiated, as far as that decides what a sketch leaves out."""
+    return min((current_frame().program.sketch or Sketch()).order, 2)
+
+
+def note(fact: Any) -> None:
+    """Record something that a derivative depends on and the module does not show. Its `repr` tells sketches apart."""
+    if (sketch := current_frame().program.sketch) is not None:
+        sketch.notes.append(fact)
+
+
 def runs_in_a_call() -> int:
     """How often one call of the program is expected to run what is being traced."""
     return math.prod(frame.turns for frame in current_frame().lineage())
 
 
 def add_table(sketch: Sketch, table: NDArray) -> Value:
+    """A new hidden argument, as the current function sees it. Nothing may write to `table` afterwards."""
     *_, outermost = current_frame().lineage()
     sketch.tables.append(table)
     return Buffer(outermost, outermost.parameter(table.shape, table.dtype)).read()
@@ -84,13 +101,16 @@ def defer(sketch: Sketch, name: str, key: str, body: Body, inputs: Types, output
 
 def fill_in(program: Program) -> None:
     """Trace the bodies that were left out. They take all that they need as arguments, and make no run-time check."""
-    deferred, program.sketch.deferred = program.sketch.deferred, []
+    sketch: Sketch = program.sketch
+    # `alike` holds the results of placeholders, which are about to be erased.
+    deferred, sketch.deferred, sketch.alike = sketch.deferred, [], []
     status, program.status = program.status, None
+    order, sketch.order = sketch.order, 2  # so that a body leaves nothing out in its turn
     try:
         for function, body in deferred:
             _fill(function, body, program)
     finally:
-        program.status = status
+        program.status, sketch.order = status, order
 
 
 def _fill(function: Function, body: Body, program: Program) -> None:

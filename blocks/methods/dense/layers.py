@@ -107,7 +107,7 @@ def _fixed_phases(of_zero: float, of_one: float) -> _Part:
 def _entries(
     gates: Sequence[Placed], parts: Sequence[Sequence[_Part]], nqubits: int, basis_state: int | None
 ) -> tuple[list[_Entry], int]:
-    """Each part in the earliest layer that it can have, and the count of layers. A layer's form precedes its turns."""
+    """Each part in the earliest layer that it can have, and the count of layers. A layer's turns precede its form."""
     size, entries = nqubits + 1, list[_Entry]()
     # Phases before any turn need a layer of their own, unless they act on a basis state, where they are one number.
     first = 0 if basis_state is None else -1

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import blocks as b
 import tracer
 from tests.oracles import assert_same, finite_differences, sample
 from tracer.execution import reuse
@@ -111,6 +112,87 @@ def test_the_line_of_a_call_does_not_tell_programs_apart(costs):
     assert tracer.compile_count() == before
 
 
+def test_rules_that_differ_in_what_they_close_over_do_not_share(costs):
+    cost, x = costs(0), sample(3)
+
+    def scaled(x, first, second, is_swapped):
+        left, right = (second, first) if is_swapped else (first, second)
+        same = tracer.custom_vjp(lambda y: y * 1)
+        same.defvjp(lambda y: (y * 1, first * 1), lambda _, change: [change * (left - right)])
+        return same(cost(x))
+
+    for is_swapped, slope in [(False, -2), (True, 2)]:
+        gradient = tracer.grad(scaled)(x, np.array(1.0), np.array(3.0), is_swapped)
+        np.testing.assert_allclose(gradient, slope * finite_differences(cost, x), atol=1e-6)
+
+
+def test_the_pipeline_of_an_outlined_function_runs_in_each_program(costs):
+    runs = []
+
+    class Counted(tracer.passes.CSE):
+        def run(self, module):
+            runs.append(1)
+
+    cost, double = costs(0), tracer.outline(lambda y: 2 * y, pipeline=[Counted()])
+    for count in (1, 2):
+        assert tracer.jit(lambda x: double(cost(x)))(sample(3)) == pytest.approx(2 * cost(sample(3)))
+        assert len(runs) == count
+
+
+def test_a_gradient_before_one_with_hidden_rules(costs):
+    cost, x = costs(0), sample(3)
+    sine = tracer.grad(lambda y: tracer.jax_call(jnp.sin, cost(y)))
+    first, second = tracer.jit(lambda x, y: (tracer.grad(cost)(x), sine(y)))(x, x)
+    np.testing.assert_allclose([first, second / np.cos(cost(x))], [finite_differences(cost, x)] * 2, atol=1e-6)
+
+
+def test_a_function_that_gets_an_argument_and_another_vector(costs):
+    cost, x = costs(0), sample(3)
+    outlined, total = tracer.outline(cost), tracer.custom_vjp(lambda y: y.sum())
+    total.defvjp(lambda y: (y.sum(), outlined(y)), lambda saved, change: [saved * change * np.ones(3)])
+
+    def in_a_loop(x):
+        return outlined(x) + tracer.fori_loop(0, 2, lambda _, y: np.ones(3) * outlined(y), np.ones(3))
+
+    def in_a_rule(x, y):
+        return outlined(x) + total(y)
+
+    np.testing.assert_allclose(tracer.jit(in_a_loop)(x), in_a_loop(x), atol=1e-12)
+    np.testing.assert_allclose(tracer.grad(in_a_rule, 1)(x, 2 * x), cost(2 * x), atol=1e-12)
+
+
+def test_an_outlined_gradient_that_is_also_differentiated():
+    def cost(x):
+        return b.expect(b.Z, b.apply(b.zero_state(1), b.Rx(x[0])))
+
+    slope = tracer.outline(lambda x: tracer.grad(cost)(x)[0])
+    first, second = tracer.jit(lambda x: (slope(x), tracer.grad(slope)(x)[0]))(np.array([0.3]))
+    np.testing.assert_allclose([first, second], [-np.sin(0.3), -np.cos(0.3)])
+
+
+def test_many_calls_on_plain_arrays_inside_jax(costs):
+    compiled, x = tracer.jit(costs(0)), sample(3)
+    total = jax.jit(lambda: sum(compiled(x) for _ in range(20)))()
+    assert total == pytest.approx(20 * costs(0)(x), rel=1e-5) and compiled(x) == pytest.approx(costs(0)(x))
+
+
+def test_a_table_is_taken_as_it_is_at_the_call():
+    def twice(x):
+        weights = np.ones(2)
+        first = tracer.shared(weighted_sines, None, x, weights, like=x[0])
+        weights[:] = 3
+        return first, tracer.shared(weighted_sines, None, x, weights, like=x[0])
+
+    np.testing.assert_allclose(tracer.jit(twice)(np.ones(2)), np.sin(1) * np.array([2, 6]))
+
+
+def test_what_cannot_be_shared_is_refused():
+    with pytest.raises(TypeError, match="known by its name"):
+        tracer.jit(lambda x: tracer.shared(lambda y: y, x, like=x))(sample(3))
+    with pytest.raises(tracer.TraceError, match="may_share"):
+        tracer.code_hlo(lambda x: tracer.shared(weighted_sines, None, x, x, like=x[0]), sample(3))
+
+
 def test_an_element_that_is_not_read_may_be_nan(costs):
     x = np.array([np.nan, 0.3, 0.4])
     value, gradient = tracer.jit(tracer.value_and_grad(lambda x: costs(0)([x[1], x[2]])))(x)
@@ -162,6 +244,10 @@ def test_few_executables_are_kept(costs, monkeypatch):
     for power in (1, 2, 3):
         tracer.jit(lambda x, power: costs(0)(x) ** power)(sample(3), power)
     assert len(reuse._kept) == 2
+    monkeypatch.setattr(reuse, "_LARGEST_KEPT", 1 << 14)
+    kept, large = list(reuse._kept), sample(1 << 12)
+    tracer.jit(lambda x: costs(0)(x) * large)(sample(3))
+    assert list(reuse._kept) == kept
 
 
 def test_a_second_process_compiles_nothing(tmp_path, pytestconfig):
