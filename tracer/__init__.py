@@ -28,7 +28,7 @@ from tracer.tables import Table
 from tracer.tracing.array import TracedArray, is_traced
 from tracer.tracing.concrete import ConcreteArray
 from tracer.tracing.frames import is_tracing, outside_any_trace
-from tracer.tracing.introspection import is_in_scope, limit_batch, linear_form, platform, require
+from tracer.tracing.introspection import expect_turns, is_in_scope, limit_batch, linear_form, platform, require
 from tracer.tracing.jax_settings import jax_settings
 from tracer.tracing.trees import Static
 
@@ -66,6 +66,7 @@ __all__ = [
     "custom_vjp",
     "device_count",
     "exchange",
+    "expect_turns",
     "fori_loop",
     "gathered",
     "grad",

@@ -87,6 +87,7 @@ def _compile(objective: Objective) -> Function:
 
         def turn(loop: Any) -> Any:
             row, going, carry = loop
+            tracer.expect_turns(size)
             if len(going) > 1:
                 energy, slope, *after = tracer.vmap(step)(*carry)
             else:

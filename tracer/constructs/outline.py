@@ -59,12 +59,14 @@ def trace_once(
     context = current_frame().passes, current_frame().mesh(), sketch.derivative_order()
     key = (function, name, traits, context, arguments.node, arguments.specs)
     if key in cache:
-        traced, outcome, snapshot = cache[key]
+        traced, outcome, snapshot, seconds = cache[key]
         if traced.is_in_scope() and not snapshot.has_changed():
+            sketch.count_seconds(seconds)
             return traced, outcome
     roots = [function, *arguments.statics, *map(type, arguments.containers)]
+    before = sketch.counted_seconds()
     (traced, outcome), snapshot = watched(
         roots, lambda _: calls.trace_call(function, name, arguments.node, arguments.specs, traits)
     )
-    cache[key] = traced, outcome, snapshot
+    cache[key] = traced, outcome, snapshot, sketch.counted_seconds() - before
     return traced, outcome

@@ -36,9 +36,9 @@ def scan(
     if not is_tracing():
         used = length if count is None else min(max(count, 0), length)
         state, stacked = _plain_scan(f, init, inputs, input_node, used, reverse)
-        return state, trees.map_leaves(
-            lambda ys: np.pad(ys, [(0, length - used)] + [(0, 0)] * (ys.ndim - 1)), stacked
-        ) if used < length else stacked
+        if used < length:
+            stacked = trees.map_leaves(lambda ys: np.pad(ys, [(0, length - used)] + [(0, 0)] * (ys.ndim - 1)), stacked)
+        return state, stacked
     rows = []
 
     def turn(state: Any, elements: list[Value]) -> tuple[Any, list[Value]]:

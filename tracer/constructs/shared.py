@@ -44,7 +44,7 @@ def shared(function: Callable[..., Any], *args: Any, like: Any, seconds: float =
         raise TypeError(f"a shared function is known by its name, so it must be a module's own, and not {function!r}")
     if (found := sketch.open_sketch()) is None:
         raise TraceError("nothing can be shared here: ask tracer.may_share first")
-    found.seconds += seconds * sketch.runs_in_a_call()
+    sketch.count_seconds(seconds)
     (leaves, node), (results, result_node) = trees.flatten(args), trees.flatten(like)
     values = [leaf.read() if is_traced(leaf) else sketch.add_table(found, np.array(leaf)) for leaf in leaves]
 

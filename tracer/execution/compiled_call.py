@@ -19,7 +19,7 @@ from tracer.tracing.jax_settings import jax_settings
 from tracer.tracing.sketch import SECONDS_TO_SPECIALISE
 
 _MOST_OVERLAPS = 256
-_CALL_SECONDS = 4e-5
+_CALL_SECONDS = 4e-5  # what a call of a shared program takes besides its shared parts
 
 
 def device_of(arguments: Arguments) -> Any:

@@ -45,6 +45,11 @@ def limit_batch(count: int) -> None:
         frame.batch_limit = max(min(frame.batch_limit or count, count), 1)
 
 
+def expect_turns(count: int) -> None:
+    """In a loop's body, tell about how often it will run. That only decides how soon the program is specialised."""
+    current_frame().turns = count
+
+
 def platform() -> str:
     """The platform that the current trace is for, such as "cpu" or "gpu"."""
     return platform_of(current_frame().program.device)

@@ -80,6 +80,18 @@ def runs_in_a_call() -> int:
     return math.prod(frame.turns for frame in current_frame().lineage())
 
 
+def count_seconds(seconds: float) -> None:
+    """Count a shared part that takes this long each time that what is being traced runs."""
+    if (sketch := current_frame().program.sketch) is not None:
+        sketch.seconds += seconds * runs_in_a_call()
+
+
+def counted_seconds() -> float:
+    """All that has been counted so far, divided among the runs of what is being traced."""
+    sketch: Sketch | None = current_frame().program.sketch
+    return 0 if sketch is None else sketch.seconds / max(runs_in_a_call(), 1)
+
+
 def add_table(sketch: Sketch, table: NDArray) -> Value:
     """A new hidden argument, as the current function sees it. Nothing may write to `table` afterwards."""
     *_, outermost = current_frame().lineage()

@@ -168,6 +168,12 @@ def test_layers_from_any_state_and_under_other_transformations(layers):
     assert len(layers) == 2
 
 
+def test_one_long_chunk_is_specialised_at_once(monkeypatch):
+    monkeypatch.setattr(tracer, "shared", None)
+    result = b.vqe(b.Z, lambda x: b.Ry(x[0]), np.ones(1), optax.sgd(0.5), chunk=10**6, maxiter=10**6)
+    assert result.energy == pytest.approx(-1)
+
+
 @pytest.mark.parametrize(("optimizer", "starts"), [("L-BFGS-B", ()), ("L-BFGS-B", (2,)), (optax.adam(0.1), ())])
 def test_vqe_compiles_nothing_for_a_new_problem(optimizer, starts):
     counts = []

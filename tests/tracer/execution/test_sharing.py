@@ -225,6 +225,15 @@ def test_a_function_that_has_run_for_long_gets_a_program_of_its_own(costs):
     assert_gradient(compiled, cost, x)
 
 
+def test_each_call_of_an_outlined_function_counts_towards_specialising(costs):
+    cost, counts = tracer.outline(costs(0, seconds=0.03)), []
+    compiled = tracer.jit(lambda x: sum(cost(k * x) for k in range(2, 7)))
+    for _ in range(5):
+        compiled(sample(3))
+        counts.append(tracer.compile_count())
+    assert np.diff(counts).tolist() == [0, 0, 1, 0]
+
+
 def test_a_dump_has_no_hidden_arguments(costs):
     module = tracer.code_hlo(tracer.value_and_grad(costs(0)), sample(3))
     assert_gradient(tracer.Module.parse(str(module)).run, costs(0), sample(3))
