@@ -102,10 +102,10 @@ class Target(tracer.Static):
     # A shared program has room for at least this many rows of gates, or else steps, and for this many rows in a step.
     fewest_rows: int = 256
     fewest_steps: int = 32
-    rows_in_a_step: int = 20
+    rows_in_a_step: int = 24
     # Each turn of its observable takes this many words that flip nothing, or else this many passes.
     diagonal_words_in_a_turn: int = 32
-    passes_in_a_turn: int = 4
+    passes_in_a_turn: int = 2
 
     # From this many measurements or conditions up, a dynamic circuit runs as one loop over rows of gates.
     fewest_rounds: int = 8

@@ -51,7 +51,9 @@ def _fused(gates: Sequence[Placed], start: Array, like: Array, target: Target) -
     # Few steps hold more than this many gates, so a long circuit is turned away before it is scheduled.
     if not tracer.may_share(step_seconds * len(found) / target.rows_in_a_step):
         return None
-    scheduled = schedule.schedule(schedule.runs_of(found), range(nqubits), Strategy(width, True))
+    # Of the planner's strategies, this one is the best on scattered gates, and near the best on others.
+    runs, strategy = schedule.runs_of(nodes.through_cnots(found)), Strategy(width, True, through_cnots=True)
+    scheduled = schedule.schedule(runs, range(nqubits), strategy)
     steps, sequences = zip(*(piece for step in scheduled for piece in _pieces(step, target.rows_in_a_step)))
     room = capacity(len(steps) - 1, target.fewest_steps)
     seconds = step_seconds * len(steps) + 1e-9 * max(map(len, sequences)) * target.costs.row.of(room << 2 * width)
