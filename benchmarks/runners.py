@@ -172,19 +172,19 @@ def warm_up(make):
 
 
 def measure(make, work):
-    """The first result includes building and compiling. Ours has an early step, before it is specialised."""
+    """The first result includes building and compiling. Ours then runs until it has been specialised."""
     x, made = np.array(work["parameters"]), []
 
     def step():
         made[:] = made or [make(work)]
         return [np.asarray(part) for part in made[0](x)]
 
-    first, early = seconds(step), medians(step, budget=0.1, rounds=1)[0]
+    first = seconds(step)
     if make is ours:
         medians(step, budget=SECONDS_TO_SETTLE)
     later = medians(step, rounds=3)[0]
     energy, gradient = step()
-    return {"first": first, "early": early, "step": later, "values": [float(energy.real), *gradient.real.tolist()]}
+    return {"first": first, "step": later, "values": [float(energy.real), *gradient.real.tolist()]}
 
 
 if __name__ == "__main__":

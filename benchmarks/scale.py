@@ -40,6 +40,17 @@ def cache():
             yield f"first result, hea_12, {process} process", json.loads(output)["first"], "s"
 
 
+def sharing():
+    """So few calls leave the function on its shared program."""
+    for name in ("hea_4", "hea_8", "hea_12", "brick_11", "random_10", "random_14", "qaoa_14", "uccsd_lih"):
+        work = workloads.make(name)
+        steps = (
+            functools.partial(make(work), np.array(work["parameters"])) for make in (runners.ours, runners.specialised)
+        )
+        shared, specialised = medians(*steps, budget=0, rounds=30)
+        yield f"a step of {name}, shared ÷ specialised", shared / specialised, ""
+
+
 def memory():
     n, rng = 26, np.random.default_rng(0)
     work = workloads.make(f"hea_{n}", depth=2) | {"observable": workloads.random_terms(n, 100, rng)}
@@ -113,7 +124,7 @@ def _features(n):
     yield f"time_evolve, {n} qubits", lambda t: read(blocks.time_evolve(operator, t)), 0.1
 
 
-SECTIONS = {f.__name__: f for f in (first_results, cache, many_terms, batches, precision, features, memory)}
+SECTIONS = {f.__name__: f for f in (first_results, cache, sharing, many_terms, batches, precision, features, memory)}
 
 if __name__ == "__main__":
     runners.ours(runners.WARM_UP)(np.zeros(2))

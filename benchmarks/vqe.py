@@ -74,25 +74,16 @@ def measure(name, path, given):
 
 
 def line(row):
-    times = (f"{1e3 * row[key]:.3g}" if key in row else "" for key in ("early", "step", *PEERS))
+    times = (f"{1e3 * row[key]:.3g}" if key in row else "" for key in ("step", *PEERS))
     times = (f"{float(time):,.0f}" if "e+" in time else time for time in times)
     cells = row["name"], row["qubits"], f"{row['gates']:,}", f"{row['first']:.2f}", *times, f"{row['ratio']:.1f}"
     return "| " + " | ".join(map(str, cells)) + " |"
 
 
 def table(rows):
-    heads = [
-        "workload",
-        "qubits",
-        "gates",
-        "first result (s)",
-        "early step (ms)",
-        "step",
-        *PEERS.values(),
-        "fastest peer ÷ ours",
-    ]
-    mean = f"| **geometric mean** {'| ' * 8}| **{statistics.geometric_mean(row['ratio'] for row in rows):.1f}** |"
-    return "\n".join(["| " + " | ".join(heads) + " |", "| --- |" + " ---: |" * 9, *map(line, rows), mean])
+    heads = ["workload", "qubits", "gates", "first result (s)", "step (ms)", *PEERS.values(), "fastest peer ÷ ours"]
+    mean = f"| **geometric mean** {'| ' * 7}| **{statistics.geometric_mean(row['ratio'] for row in rows):.1f}** |"
+    return "\n".join(["| " + " | ".join(heads) + " |", "| --- |" + " ---: |" * 8, *map(line, rows), mean])
 
 
 def plot(rows, path):
