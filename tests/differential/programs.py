@@ -133,7 +133,8 @@ def check_error(rng):
         line = Fields(rng, run_plainly(lines, arguments())).fill(pick(rng, EXACT + WRITES))
         kinds = kinds_of_error([*lines, line], arguments())
     if IndexError in kinds:  # a traced index is checked at run time, so another mistake in the line shows first
-        kinds += kinds_of_error([*lines, "k, ks = 0 * k, 0 * ks", line], arguments())
+        for valid in ("0 * ks", "ks[:0]"):  # an empty axis does not even have an element 0
+            kinds += kinds_of_error([*lines, f"k, ks = 0 * k, {valid}", line], arguments())
     print(*lines, line, f"# NumPy raises {kinds}", sep="\n")
     given = arguments()
     with pytest.raises((*kinds, tracer.TraceError)):

@@ -119,6 +119,8 @@ def _gradient(*args: Any, **kwargs: Any) -> Any:
 
 
 def _triangle(function: Any, m: Any, k: int = 0) -> Any:
+    if m.ndim == 0:
+        raise TypeError("a 0-d array has no triangle")
     return function(jnp.broadcast_to(m, m.shape * 2) if m.ndim == 1 else m, k)
 
 

@@ -46,3 +46,9 @@ def test_traced_values(expression, good, bad):
 def test_plain_values(function, error):
     with pytest.raises(error, match="out of bounds"):
         tracer.jit(function)(A)
+
+
+@pytest.mark.parametrize("function", [np.tril, np.triu])
+def test_a_0d_array_has_no_triangle(function):
+    with pytest.raises(TypeError, match="no triangle"):
+        tracer.jit(lambda a: function(a))(np.array(2.0))
