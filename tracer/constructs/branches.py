@@ -72,7 +72,8 @@ def _common_spec(first: Any, second: Any) -> Spec:
         raise TraceError(f"one branch of cond returns {a.dtype}{list(a.shape)} and the other {b.dtype}{list(b.shape)}")
     # A write to the result could not reach an array from outside, as it would in NumPy.
     is_new = not any(isinstance(leaf, np.ndarray) and _is_outside(leaf) for leaf in (first, second))
-    return Spec(a.shape, dtype, b.kind if a.kind == "number" else a.kind, None, is_new)
+    layout = a.layout if a.layout == b.layout else None  # it decides whether `ravel` gives a view or a copy
+    return Spec(a.shape, dtype, b.kind if a.kind == "number" else a.kind, layout, is_new)
 
 
 def _is_outside(leaf: Any) -> bool:

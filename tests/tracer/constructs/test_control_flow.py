@@ -209,3 +209,14 @@ def test_python_state_cannot_be_advanced_in_a_body():
 def test_the_array_that_cond_chooses_cannot_be_written_to():
     with pytest.raises(ValueError, match="read-only"):
         tracer.jit(lambda a, b: tracer.cond(a[0] > 0, lambda: a, lambda: b).fill(0))(np.ones(2), np.ones(2))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_result_of_a_branch_keeps_its_order_in_memory(order):
+    def function(x):
+        result = tracer.cond(x.sum() > 0, lambda: x * 2, lambda: x * 3)
+        result.ravel(order).fill(1)
+        return result
+
+    x = np.asfortranarray(np.arange(6.0).reshape(2, 3))
+    assert_same(tracer.jit(function)(x), function(x))
